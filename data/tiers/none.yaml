@@ -1,0 +1,1 @@
+allow: [api.anthropic.com, console.anthropic.com]

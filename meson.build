@@ -1,0 +1,35 @@
+project('ambit', 'c', version: '0.1.0', license: 'MIT', meson_version: '>= 0.61',
+  default_options: ['c_std=c17', 'buildtype=debugoptimized', 'warning_level=2', 'b_pie=true', 'libexecdir=libexec'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-DAMBIT_VERSION="@0@"'.format(meson.project_version()),
+  '-Wformat=2', '-Wshadow', '-Wconversion', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
+  '-fstack-protector-strong', '-fstack-clash-protection', '-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2',
+  '-ffunction-sections', '-fdata-sections',
+  language: 'c')
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', '-Wl,--gc-sections', language: 'c')
+
+src = include_directories('src', '.')
+helper_dir = 'libexec/ambit'
+
+libevent = dependency('libevent_core')
+libevent_dns = dependency('libevent_extra')
+yaml = dependency('yaml-0.1')
+jansson = dependency('jansson')
+
+# Sources are found by pattern.
+find = ['sh', '-c', 'ls -d $0 2>/dev/null; true']
+data_table = custom_target('data', output: 'data_files.c',
+  input: run_command(find, 'data/*.txt data/*/*.txt data/*.yaml data/*/*.yaml', check: true).stdout().split(),
+  command: [find_program('tools/embed.py'), '@OUTPUT@', meson.current_source_dir() / 'data', '@INPUT@'])
+
+# A part adds its helper programs here: name, sources and dependencies.
+helpers = {}
+foreach part : ['base', 'env', 'policy', 'audit', 'vault', 'plan', 'sandbox', 'gate', 'broker', 'cli']
+  subdir('src' / part)
+endforeach
+subdir('bin')
+subdir('libexec/ambit')
+subdir('tests')
+subdir('packaging')

@@ -1,0 +1,1 @@
+# Manual pages, completions, the schema and the AppArmor profile.

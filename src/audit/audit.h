@@ -1,0 +1,47 @@
+/* A run's event log (JSON Lines) and its exit summary. Only the supervisor writes it. */
+#pragma once
+
+#include "base/caller.h"
+
+enum audit_kind {
+	AUDIT_START,   /* subject: the command's name; detail: the role and the effective tiers */
+	AUDIT_HOST,    /* subject: HOST[:PORT]; a verdict of the gate */
+	AUDIT_REQUEST, /* subject: HOST[:PORT]; detail: "METHOD /path", with no query; a verdict of the broker */
+	AUDIT_TRAFFIC, /* subject: HOST[:PORT]; bytes moved */
+	AUDIT_FINDING, /* subject: the name of a variable or file that holds a secret */
+	AUDIT_REVEAL,  /* subject: the name of a secret whose real value went in */
+	AUDIT_FILE,    /* subject: a path that the host may run, which the command made or changed */
+	AUDIT_ALLOW,   /* subject: what `ambit allow` added */
+	AUDIT_FAULT,   /* subject: what failed, such as an upstream or the broker */
+	AUDIT_EXIT,    /* status */
+};
+
+/* Any string may be NULL or come from the sandbox. None may hold a secret, a query or a body. */
+struct audit_event {
+	enum audit_kind kind;
+	bool refused;
+	bool quiet; /* logged, but left out of the summary */
+	const char *subject;
+	const char *detail;
+	const char *credential; /* its name */
+	const char *reason;
+	const char *fix;
+	uint64_t count; /* how many times it happened; 0 means 1 */
+	uint64_t sent;
+	uint64_t received;
+	int status;
+};
+
+struct audit;
+
+/* Starts a run's log, at `path` or (NULL) in the state, and notes it as the last one of the folder `work`. */
+MUST_USE bool audit_open(const struct caller *caller, const char *path, const char *work, struct audit **out,
+			 struct error *err);
+/* The RUN of `ambit log` and `ambit allow`. */
+const char *audit_run_id(const struct audit *audit);
+/* From now on, keeps the recent refusals in this file, for the sandbox to read. Takes `fd`. */
+void audit_share_refusals(struct audit *audit, int fd);
+/* False if the log cannot be written; what the event would have allowed must then not happen. */
+bool audit_record(struct audit *audit, const struct audit_event *event);
+/* Writes what is pending and the exit event, says the summary unless `quiet`, and frees. Accepts NULL. */
+void audit_close(struct audit *audit, int status, bool quiet);

@@ -1,0 +1,25 @@
+/* The command's environment, through libambit. */
+#pragma once
+
+#include "plan/plan.h"
+
+struct variable {
+	const char *name;
+	bool passed;
+	bool revealed;
+	bool secret;        /* withheld as a secret, not merely unlisted */
+	const char *reason; /* the rule that passed or withheld it */
+};
+
+/* Starts as { 0 }. */
+struct environment {
+	const char *const *envp;
+	LIST(struct variable) variables;
+};
+
+/* Without a `plan` it is for `ambit env`: proxy and CA variables pass too. Without `fetch`, reads no stored value. */
+MUST_USE bool environment_build(struct environment *environment, const struct caller *caller,
+				const struct policy *policy, const struct plan *plan, bool fetch, struct error *err);
+/* Records the findings and what was revealed. */
+MUST_USE bool environment_record(const struct environment *environment, struct audit *audit);
+void environment_free(struct environment *environment);

@@ -1,0 +1,1 @@
+cli_sources = files(run_command(find, '*.c', check: true).stdout().split())

@@ -1,0 +1,46 @@
+/* The host filter: answers the sandbox's DNS, judges each connection, and relays it or hands it to the broker. */
+#pragma once
+
+#include "audit/audit.h"
+#include "policy/policy.h"
+
+struct event_base;
+struct gate;
+
+/* What the gate needs from the rest of a run. */
+struct gate_hooks {
+	void *context;
+	/* Whether connections to this allowed host must go through the broker. */
+	bool (*is_brokered)(void *context, const char *name, uint16_t port);
+	/*
+	 * Takes a client of which no byte has been read. With `refusal`, the broker only answers 403 with its reason
+	 * and fix, in TLS or in plain HTTP as the client speaks.
+	 */
+	void (*hand_over)(void *context, int client, const char *name, uint16_t port,
+			  const struct host_decision *refusal);
+	/* A non-blocking listener for the sandbox: on its loopback, or on every address outside it. -1 sets errno. */
+	int (*open_listener)(void *context, bool loopback, int family, uint16_t port);
+	/* A new non-blocking TCP socket in the sandbox's network namespace. -1 sets errno. */
+	int (*open_inside)(void *context, int family);
+};
+
+/* Borrows its arguments and copies `hooks`. */
+MUST_USE bool gate_new(struct event_base *base, const struct caller *caller, struct policy *policy, struct audit *audit,
+		       const struct gate_hooks *hooks, struct gate **out, struct error *err);
+/* Closes every connection and records the bytes moved. Accepts NULL. */
+void gate_free(struct gate *gate);
+
+/* The ports to listen on outside the sandbox, each once: the allowed ones, and those where a refusal is likely. */
+size_t gate_ports(const struct policy *policy, struct arena *arena, uint16_t **ports);
+/* These take the sandbox's sockets, all bound and non-blocking. Every address but the sandbox's own reaches them. */
+MUST_USE bool gate_serve_dns(struct gate *gate, int udp, int tcp_listener, struct error *err);
+MUST_USE bool gate_serve_port(struct gate *gate, int listener, uint16_t port, struct error *err);
+/* Sets up the rest through the hooks: `localhost:PORT` rules, `publish`, and the control socket of `ambit allow`. */
+MUST_USE bool gate_start(struct gate *gate, struct error *err);
+
+/*
+ * Connects to an allowed host for the broker, under the same rules as a tunnel. Calls `done` once, never before
+ * returning, with a non-blocking socket that it takes, or with -1 and the reason. gate_free drops it uncalled.
+ */
+void gate_dial(struct gate *gate, const char *name, uint16_t port,
+	       void (*done)(void *context, int fd, const char *reason), void *context);

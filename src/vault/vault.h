@@ -1,0 +1,31 @@
+/* Custody of secrets. Keychain code runs in a helper program, and only when a secret is kept there. */
+#pragma once
+
+#include "base/caller.h"
+#include "base/secret.h"
+
+/* What the store knows of a name. Strings are in the caller's arena. */
+struct vault_entry {
+	const char *name;    /* NULL if it is not stored */
+	const char *host;    /* HOST[:PORT][/PATH], or NULL */
+	const char *backend; /* "keychain", "file" or "command" */
+};
+
+/* Reads no value and starts no program. */
+MUST_USE bool vault_describe(const struct caller *caller, const char *name, struct vault_entry *entry,
+			     struct error *err);
+
+enum vault_source {
+	VAULT_NOWHERE,
+	VAULT_ENVIRONMENT,
+	VAULT_CREDENTIALS_DIRECTORY,
+	VAULT_STORE,
+	VAULT_COMMAND, /* worth fetching again after a 401 */
+};
+
+/* Where vault_fetch would find `name`. Reads no stored value and starts no program. */
+MUST_USE bool vault_locate(const struct caller *caller, const char *name, enum vault_source *source, struct error *err);
+/* Looks in the caller's environment, $CREDENTIALS_DIRECTORY, then the store. *out is NULL if it is nowhere. */
+MUST_USE bool vault_fetch(const struct caller *caller, const char *name, struct secret **out, struct error *err);
+/* Tries the keychain within a deadline. Returns a few words on its state, for `ambit doctor`. */
+const char *vault_keychain_state(const struct caller *caller);

@@ -1,0 +1,17 @@
+if get_option('tests')
+  cmocka = dependency('cmocka')
+  everything = [base, env, policy, audit, vault, plan, sandbox, gate, broker]
+  foreach source : run_command(find, 'unit/*.c', check: true).stdout().split()
+    name = source.split('/')[1].split('.')[0]
+    test(name, executable(name, source, dependencies: [everything, cmocka]), timeout: 300)
+  endforeach
+  # Small programs that end-to-end tests run.
+  foreach source : run_command(find, 'programs/*.c', check: true).stdout().split()
+    executable(source.split('/')[1].split('.')[0], source, override_options: ['b_sanitize=none', 'b_coverage=false'])
+  endforeach
+  if get_option('fuzz')
+    foreach source : run_command(find, 'fuzz/*.c', check: true).stdout().split()
+      executable(source.split('/')[1].split('.')[0], source, dependencies: everything, link_args: '-fsanitize=fuzzer')
+    endforeach
+  endif
+endif
