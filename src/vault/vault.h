@@ -4,6 +4,8 @@
 #include "base/caller.h"
 #include "base/secret.h"
 
+#include <sys/types.h>
+
 /* What the store knows of a name. Strings are in the caller's arena. */
 struct vault_entry {
 	const char *name;    /* NULL if it is not stored */
@@ -29,3 +31,20 @@ MUST_USE bool vault_locate(const struct caller *caller, const char *name, enum v
 MUST_USE bool vault_fetch(const struct caller *caller, const char *name, struct secret **out, struct error *err);
 /* Tries the keychain within a deadline. Returns a few words on its state, for `ambit doctor`. */
 const char *vault_keychain_state(const struct caller *caller);
+
+enum {
+	VAULT_COMMAND_TIMEOUT_MS = 60 * 1000,
+};
+
+/* A run of a secret's command that nobody has to block on. */
+struct vault_refresh {
+	pid_t pid;
+	int ended; /* turns readable when the command ends */
+	int output;
+};
+
+/* Starts the command of a VAULT_COMMAND secret, away from the terminal. Leaves nothing in the caller's arena. */
+MUST_USE bool vault_refresh_start(const struct caller *caller, const char *name, struct vault_refresh *refresh,
+				  struct error *err);
+/* Call it once after a good start: when `ended` is readable, at the timeout, or to cancel. Kills what still runs. */
+MUST_USE bool vault_refresh_finish(struct vault_refresh *refresh, struct secret **out, struct error *err);
