@@ -8,6 +8,7 @@ struct variable {
 	bool passed;
 	bool revealed;
 	bool secret;        /* withheld as a secret, not merely unlisted */
+	bool listed;        /* on the reviewed list, and given by no other rule */
 	const char *reason; /* the rule that passed or withheld it */
 };
 
@@ -15,6 +16,7 @@ struct variable {
 struct environment {
 	const char *const *envp;
 	LIST(struct variable) variables;
+	struct ambit_result *result;
 };
 
 /* Without a `plan` it is for `ambit env`: proxy and CA variables pass too. Without `fetch`, reads no stored value. */

@@ -14,6 +14,8 @@ struct detection {
 
 /* Finds the first secret of a known shape, in linear time. A placeholder is none. `out` may be NULL. */
 bool detect_value(struct span text, struct detection *out);
+/* Whether a value is no secret under any name: empty, a switch such as "true", or a placeholder. */
+bool detect_harmless(struct span value);
 
 enum {
 	PLACEHOLDER_SIZE = 256,
