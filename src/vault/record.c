@@ -70,7 +70,8 @@ bool record_parse(struct span text, struct record *out, struct error *err)
 	if (ours && !span_is(version, VERSION))
 		return fail(err, "use the release of ambit that wrote it", "its format is not version " VERSION);
 	if (!ours || !take_field(&text, "backend", &backend) || !backend_parse(backend, &out->backend) ||
-	    !take_field(&text, "host", &out->host) || !take_field(&text, "date", &out->date) ||
+	    !take_field(&text, "id", &out->id) || !take_field(&text, "host", &out->host) ||
+	    !take_field(&text, "header", &out->header) || !take_field(&text, "date", &out->date) ||
 	    !take_field(&text, "size", &size) || !span_to_number(size, SECRET_MAX, &body_size) ||
 	    text.len != body_size || !record_check_value(text, err))
 		return fail(err, "set the secret again, or remove it with `ambit secret rm`", "it is damaged");
@@ -80,7 +81,8 @@ bool record_parse(struct span text, struct record *out, struct error *err)
 
 void record_write(const struct record *record, struct buf *out)
 {
-	buf_printf(out, MAGIC " " VERSION "\nbackend %s\nhost %.*s\ndate %.*s\nsize %zu\n",
-		   backend_name(record->backend), SPAN_ARG(record->host), SPAN_ARG(record->date), record->body.len);
+	buf_printf(out, MAGIC " " VERSION "\nbackend %s\nid %.*s\nhost %.*s\nheader %.*s\ndate %.*s\nsize %zu\n",
+		   backend_name(record->backend), SPAN_ARG(record->id), SPAN_ARG(record->host),
+		   SPAN_ARG(record->header), SPAN_ARG(record->date), record->body.len);
 	buf_add(out, record->body);
 }

@@ -17,7 +17,9 @@ enum backend {
 /* Borrows all its text. */
 struct record {
 	enum backend backend;
-	struct span host; /* may be empty */
+	struct span id;     /* stays when the value is replaced, and never returns once the name is removed */
+	struct span host;   /* may be empty */
+	struct span header; /* the header that a migrated file sent it in; may be empty */
 	struct span date;
 	struct span body;
 };

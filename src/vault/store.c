@@ -196,22 +196,21 @@ static bool commit_draft(const struct store *store, const char *name, struct err
 	return true;
 }
 
-bool store_put(const struct store *store, const char *name, enum backend backend, const char *host, struct span value,
-	       struct error *err)
+bool store_put(const struct store *store, const char *name, struct record *record, struct span value, struct error *err)
 {
 	const struct caller *const caller = store->caller;
-	struct record record = { backend, span_of(host), span_of(store_date(caller->arena)), value };
-	uint64_t item = 0;
+	const bool keychain = record->backend == BACKEND_KEYCHAIN;
+	uint64_t unique = 0;
 	if (!record_check_value(value, err))
 		return false;
-	if (backend == BACKEND_KEYCHAIN) {
-		/* Each value gets an item of its own, so that nothing in the keychain is ever overwritten. */
-		if (getrandom(&item, sizeof(item), 0) < 0)
-			return fail_errno(err, NULL, "cannot name a keychain item");
-		record.body = span_of(arena_printf(caller->arena, "%s-%016" PRIx64, name, item));
-	}
-	if (!write_draft(store, &record, err) ||
-	    (backend == BACKEND_KEYCHAIN && !keychain_save(caller, record.body, value, err))) {
+	if (getrandom(&unique, sizeof(unique), 0) < 0)
+		return fail_errno(err, NULL, "cannot store %s", name);
+	/* Each value gets an item of its own, so that nothing in the keychain is ever overwritten. */
+	const struct span item = span_of(arena_printf(caller->arena, "%s-%016" PRIx64, name, unique));
+	record->id = record->id.len > 0 ? record->id : span_skip(item, strlen(name) + 1);
+	record->date = span_of(store_date(caller->arena));
+	record->body = keychain ? item : value;
+	if (!write_draft(store, record, err) || (keychain && !keychain_save(caller, item, value, err))) {
 		unlinkat(store->folder, DRAFT, 0);
 		return false;
 	}

@@ -36,9 +36,12 @@ MUST_USE bool store_open(struct store *store, const struct caller *caller, struc
 void store_close(struct store *store);
 #define AUTO_STORE __attribute__((cleanup(store_close)))
 
-/* Writes `value` (or a command), reads it back and compares. Only then does it take the place of an earlier one. */
-MUST_USE bool store_put(const struct store *store, const char *name, enum backend backend, const char *host,
-			struct span value, struct error *err);
+/*
+ * Writes `value` (or a command), reads it back and compares. Only then does it take the place of an earlier one.
+ * Takes the back end, host, header and any id from *record, and fills in the rest.
+ */
+MUST_USE bool store_put(const struct store *store, const char *name, struct record *record, struct span value,
+			struct error *err);
 MUST_USE bool store_remove(const struct store *store, const char *name, struct error *err);
 
 /* The present time in UTC, as records and receipts have it. */

@@ -8,6 +8,11 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+static const char *copy_or_null(const struct caller *caller, struct span text)
+{
+	return text.len > 0 ? arena_copy(caller->arena, text) : NULL;
+}
+
 bool vault_describe(const struct caller *caller, const char *name, struct vault_entry *entry, struct error *err)
 {
 	AUTO_STORED struct stored stored = { 0 };
@@ -17,7 +22,8 @@ bool vault_describe(const struct caller *caller, const char *name, struct vault_
 	if (stored.found)
 		*entry = (struct vault_entry){
 			.name = arena_copy(caller->arena, span_of(name)),
-			.host = stored.record.host.len > 0 ? arena_copy(caller->arena, stored.record.host) : NULL,
+			.host = copy_or_null(caller, stored.record.host),
+			.header = copy_or_null(caller, stored.record.header),
 			.backend = backend_name(stored.record.backend),
 		};
 	return true;

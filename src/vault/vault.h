@@ -10,6 +10,7 @@
 struct vault_entry {
 	const char *name;    /* NULL if it is not stored */
 	const char *host;    /* HOST[:PORT][/PATH], or NULL */
+	const char *header;  /* the header that a migrated file sends it in, or NULL for the usual ones */
 	const char *backend; /* "keychain", "file" or "command" */
 };
 
