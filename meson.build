@@ -24,6 +24,13 @@ data_table = custom_target('data', output: 'data_files.c',
   input: run_command(find, 'data/*.txt data/*/*.txt data/*.yaml data/*/*.yaml', check: true).stdout().split(),
   command: [find_program('tools/embed.py'), '@OUTPUT@', meson.current_source_dir() / 'data', '@INPUT@'])
 
+seccomp_tool = executable('seccomp', 'tools/seccomp.c', c_args: '-D_DEFAULT_SOURCE', native: true,
+  dependencies: dependency('libseccomp', native: true), override_options: ['b_sanitize=none', 'b_coverage=false'])
+seccomp_table = custom_target('seccomp_filters', output: 'seccomp_filters.c', capture: true,
+  input: run_command(find, 'data/seccomp/*.rules', check: true).stdout().split(),
+  depend_files: ['data/seccomp/common.part', 'data/seccomp/debug.part'],
+  command: [seccomp_tool, host_machine.cpu_family(), '@INPUT@'])
+
 # A part adds its helper programs here: name, sources and dependencies.
 helpers = {}
 foreach part : ['base', 'env', 'policy', 'audit', 'vault', 'plan', 'sandbox', 'gate', 'broker', 'cli']
