@@ -1,6 +1,6 @@
 /*
- * GitHub's protocols, for one request that carries the token. No I/O: the broker feeds it bytes and does as it says.
- * The head's verdict is policy/github.h's, which `ambit why` shares.
+ * GitHub's protocols, for one request, with the token or without. No I/O: the broker feeds it bytes and does as it
+ * says. The head's verdict is policy/github.h's, which `ambit why` shares.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* What each GitHub credential tier may be used for. */
+/* What each GitHub credential tier may be used for. The routes and GraphQL names are under data/github. */
 #pragma once
 
 #include "policy/policy.h"
@@ -11,16 +11,50 @@ enum github_body {
 	GITHUB_BODY_LFS_BATCH,
 };
 
+/* `name` is empty for what belongs to an owner. Both are empty where a request gives only a number. */
+struct github_repo {
+	struct span owner;
+	struct span name;
+};
+
 struct github_decision {
 	enum verdict verdict;
 	enum github_body body;
+	bool git;                /* git's own protocol, where only plain text is shown */
+	struct github_repo repo; /* borrowed from the target */
 	char reason[384];
 	char fix[384];
+};
+
+/* What a name in GitHub's GraphQL schema is. */
+enum github_word {
+	GITHUB_WORD_OTHER,
+	GITHUB_WORD_BOARD,
+	GITHUB_WORD_MERGE,
+	GITHUB_WORD_WITHHELD,
+	GITHUB_WORD_IN_REPOSITORY,
+	GITHUB_WORD_IN_PROJECT,
+	GITHUB_WORD_REFERENCE,
+	GITHUB_WORD_REFUSED_INPUT,
 };
 
 /* The hosts that get the token; NULL ends the list. */
 extern const char *const github_hosts[];
 
-/* Judges a request with the token by its head. `target` has its query. */
+/* Judges a request by its head. `target` has its query. */
 void policy_decide_github(const struct policy *policy, const char *host, struct span method, struct span target,
 			  struct github_decision *decision);
+
+/* Makes *decision a refusal, and returns false. `fix` may be NULL. */
+bool github_refuse(struct github_decision *decision, const char *fix, const char *format, ...) PRINTF(3, 4);
+
+/* Each of these returns true, or makes *decision a refusal. */
+MUST_USE bool github_may_write(const struct policy *policy, struct github_repo repo, struct github_decision *decision);
+MUST_USE bool github_may_push(const struct policy *policy, struct github_repo repo, struct github_decision *decision);
+MUST_USE bool github_may_update(const struct policy *policy, struct span ref, struct github_decision *decision);
+MUST_USE bool github_may_merge(const struct policy *policy, struct github_decision *decision);
+MUST_USE bool github_may_mutate(const struct policy *policy, struct span field, struct github_decision *decision);
+
+/* Whether `repos` has "*". */
+bool github_writes_anywhere(const struct policy *policy);
+enum github_word github_word(struct span name);
