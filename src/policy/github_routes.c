@@ -149,8 +149,8 @@ static bool loosen_path(struct span path, struct buf *out)
 		if ((uint8_t)loose.ptr[i] < ' ')
 			return false;
 	for (struct span rest = buf_span(&loose); rest.len > 0;) {
-		struct span segment = span_cut(&rest, '/');
-		segment = span_cut(&segment, ';');
+		const struct span whole = span_cut(&rest, '/');
+		const struct span segment = span_head(whole, strcspn(whole.ptr, "/;"));
 		if (span_is(segment, ".") || span_is(segment, ".."))
 			return false;
 		buf_add(out, segment);
