@@ -157,18 +157,32 @@ bool migration_store(struct migration *migration, enum backend backend, struct e
 }
 
 /* Whoever can write the file can put any placeholder anywhere in it, so only the receipt is believed. */
+static bool find_vouched(const struct migration *migration, size_t index, struct stored *stored, const char **name,
+			 struct error *err)
+{
+	const struct slot *const slot = &migration->scan.slots.items[index];
+	const char *const claimed = arena_copy(migration->caller->arena, slot->stands_for);
+	if (!store_find(migration->caller, claimed, stored, err))
+		return false;
+	*name = stored->found && receipt_has(&migration->receipt, claimed, &stored->record, slot->place) ? claimed
+													 : NULL;
+	return true;
+}
+
+const char *migration_vouches(const struct migration *migration, size_t index)
+{
+	AUTO_STORED struct stored stored = { 0 };
+	const char *name = NULL;
+	struct error ignored;
+	return find_vouched(migration, index, &stored, &name, &ignored) ? name : NULL;
+}
+
 static bool load_slot(struct migration *migration, size_t index, struct buf *value, struct error *err)
 {
-	const struct caller *const caller = migration->caller;
-	const struct slot *const slot = &migration->scan.slots.items[index];
-	const char *const name = arena_copy(caller->arena, slot->stands_for);
 	AUTO_STORED struct stored stored = { 0 };
-	if (!store_find(caller, name, &stored, err))
-		return false;
-	if (!stored.found || !receipt_has(&migration->receipt, name, &stored.record, slot->place))
-		return true;
-	migration->moves[index] = (struct move){ .name = name, .backend = stored.record.backend };
-	return store_load(caller, name, &stored.record, value, err);
+	const char **const name = &migration->moves[index].name;
+	return find_vouched(migration, index, &stored, name, err) &&
+	       (!*name || store_load(migration->caller, *name, &stored.record, value, err));
 }
 
 static bool restore(struct migration *migration, struct buf *loaded, struct error *err)

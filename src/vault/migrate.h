@@ -36,3 +36,5 @@ void migration_close(struct migration *migration);
 MUST_USE bool migration_store(struct migration *migration, enum backend backend, struct error *err);
 /* Puts the value back for each placeholder that the receipt vouches for. The store keeps it too. */
 MUST_USE bool migration_undo(struct migration *migration, struct error *err);
+/* The stored secret that was moved from a slot which now holds its placeholder, or NULL. */
+const char *migration_vouches(const struct migration *migration, size_t index);

@@ -38,12 +38,8 @@ static bool is_token(struct span value)
 /* Such as USE_TOKEN=true or TOKEN_TTL=3600. */
 static bool is_setting(struct span value)
 {
-	static const char *const words[] = { "true", "false", "yes", "no", "on", "off", "none", "null" };
 	uint64_t number = 0;
-	for (size_t i = 0; i < COUNT(words); i++)
-		if (span_equal_fold(value, span_of(words[i])))
-			return true;
-	return span_to_number(value, 9999999, &number);
+	return detect_harmless(value) || span_to_number(value, 9999999, &number);
 }
 
 static bool contains(struct span text, const char *part)
