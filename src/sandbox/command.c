@@ -1,0 +1,186 @@
+#include "sandbox/command.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/spawn.h"
+#include "sandbox/terminal.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+	GRACE_MS = 2000, /* from SIGTERM to SIGKILL, once time has run out */
+};
+
+struct command {
+	const struct sandbox *sandbox;
+	struct strings argv;
+	struct strings envp;
+	int slave;
+	pid_t pid;
+	int setup_errno; /* these two are written by the child, which shares our memory until it runs the program */
+	int exec_errno;
+	pid_t foreground; /* the group that has, or will again have, the terminal */
+	bool terminal_taken;
+	struct termios caller_modes;
+	uint64_t deadline_ms; /* 0 for none */
+	bool timed_out;
+	int status; /* -1 while it runs */
+};
+
+static const char *copy_all(struct arena *arena, const char *const *from, struct strings *to)
+{
+	const char *end = NULL;
+	for (; *from; from++) {
+		if (to)
+			strings_add(arena, to, arena_copy(arena, span_of(*from)));
+		end = *from + strlen(*from);
+	}
+	return end;
+}
+
+/* Anyone may read /proc/1/cmdline. The launcher's arguments and variables lie in one block, from argv[0] on. */
+static void forget_launcher(struct command *command)
+{
+	const struct sandbox_spec *const spec = command->sandbox->spec;
+	const struct caller *const caller = spec->plan->caller;
+	const char *const arguments_end = copy_all(caller->arena, spec->argv, &command->argv);
+	const char *const variables_end = copy_all(caller->arena, caller->envp, NULL);
+	const size_t size = (size_t)((variables_end ? variables_end : arguments_end) - program_invocation_name);
+	copy_all(caller->arena, spec->envp, &command->envp);
+	explicit_bzero(program_invocation_name, size);
+	memcpy(program_invocation_name, "ambit", size > 5 ? 5 : 0);
+}
+
+static int become_command(void *context)
+{
+	struct command *const command = context;
+	if (setpgid(0, 0) < 0 || (command->terminal_taken && tcsetpgrp(command->slave, getpid()) < 0) ||
+	    sigprocmask(SIG_SETMASK, &command->sandbox->caller_mask, NULL) < 0)
+		command->setup_errno = errno;
+	else
+		command->exec_errno = spawn_replace(command->argv.items, command->envp.items);
+	return EXIT_AMBIT;
+}
+
+static bool start(struct command *command, struct error *err)
+{
+	command->foreground = command->pid = spawn_process(CLONE_VFORK, become_command, command);
+	if (command->pid < 0 || (errno = command->setup_errno) != 0)
+		return fail_errno(err, NULL, "cannot start the command");
+	if (command->exec_errno != 0)
+		command->status = spawn_report(command->argv.items[0], command->exec_errno);
+	if (command->sandbox->spec->timeout_s > 0)
+		command->deadline_ms = clock_ms() + (uint64_t)command->sandbox->spec->timeout_s * 1000;
+	/* A stream that the command closes must be closed for whoever is at its other end. */
+	close_range(STDIN_FILENO, STDERR_FILENO, 0);
+	return true;
+}
+
+/* While the launcher does not hold the caller's terminal, the command is in the background of its own. */
+static void resume(struct command *command)
+{
+	if (command->slave >= 0) {
+		const pid_t current = tcgetpgrp(command->slave);
+		if (current > 1)
+			command->foreground = current;
+		tcsetpgrp(command->slave, command->terminal_taken ? command->foreground : getpid());
+	}
+	kill(-command->pid, SIGCONT);
+	kill(command->pid, SIGCONT);
+}
+
+static bool obey(struct command *command, struct wire *message, struct error *err)
+{
+	if (message->type == LAUNCHER_SIGNAL) {
+		const int number = (int)wire_get_number(message, NSIG - 1);
+		if (wire_get_number(message, 1) == 0 || kill(-command->pid, number) < 0)
+			kill(command->pid, number);
+		return true;
+	}
+	const struct span modes = wire_get(message);
+	command->terminal_taken = modes.len == sizeof(command->caller_modes);
+	if (command->terminal_taken)
+		memcpy(&command->caller_modes, modes.ptr, modes.len);
+	if (command->pid == 0)
+		return start(command, err);
+	resume(command);
+	return true;
+}
+
+static bool reap(struct command *command, int children)
+{
+	struct signalfd_siginfo signal;
+	int status = 0;
+	if (read(children, &signal, sizeof(signal)) < 0)
+		return false;
+	for (pid_t pid = 0; command->status < 0 && (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) != 0;) {
+		if (pid < 0)
+			return false;
+		if (pid == command->pid && !WIFSTOPPED(status))
+			command->status = spawn_status(status);
+		else if (pid == command->pid &&
+			 !protocol_send(command->sandbox->channel, INIT_STOPPED, (uint64_t)WSTOPSIG(status), 0))
+			return false;
+	}
+	return true;
+}
+
+/* Milliseconds until the next call is due, or -1. */
+static int keep_time(struct command *command)
+{
+	if (command->deadline_ms == 0)
+		return -1;
+	const uint64_t now_ms = clock_ms();
+	if (now_ms >= command->deadline_ms) {
+		kill(-1, command->timed_out ? SIGKILL : SIGTERM);
+		kill(-1, SIGCONT);
+		command->timed_out = true;
+		command->deadline_ms = now_ms + GRACE_MS;
+	}
+	return command->deadline_ms - now_ms > INT_MAX ? INT_MAX : (int)(command->deadline_ms - now_ms);
+}
+
+static bool watch(struct command *command, struct error *err)
+{
+	sigset_t child;
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	AUTO_FD int children = signalfd(-1, &child, SFD_CLOEXEC);
+	struct pollfd waits[] = { { .fd = command->sandbox->channel, .events = POLLIN },
+				  { .fd = children, .events = POLLIN } };
+	while (command->status < 0) {
+		AUTO_WIRE struct wire message = { 0 };
+		if (children < 0 || poll(waits, COUNT(waits), keep_time(command)) < 0 ||
+		    (waits[1].revents && !reap(command, children)))
+			return fail_errno(err, NULL, "cannot wait for the command");
+		/* This fails when the launcher dies, however it dies; when init then ends, the kernel kills the rest.
+		 */
+		if (waits[0].revents && command->status < 0 &&
+		    (!protocol_receive(waits[0].fd, &message, err) || !obey(command, &message, err)))
+			return false;
+	}
+	return true;
+}
+
+bool command_supervise(const struct sandbox *sandbox, int slave, struct error *err)
+{
+	struct command command = { .sandbox = sandbox, .slave = slave, .status = sandbox->spec->argv ? -1 : 0 };
+	if (sandbox->spec->argv)
+		forget_launcher(&command);
+	const bool ended = watch(&command, err);
+	/* The launcher looks over the work folder next, so nothing may be left to change it. */
+	if (kill(-1, SIGKILL) < 0 && errno != ESRCH)
+		return fail_errno(err, NULL, "cannot end what the command left running");
+	while (waitpid(-1, NULL, __WALL) > 0) {
+	}
+	if (!ended && command.terminal_taken)
+		terminal_restore(sandbox->tty, &command.caller_modes);
+	return ended && (protocol_send(sandbox->channel, INIT_EXITED, (uint64_t)command.status, command.timed_out) ||
+			 fail_errno(err, NULL, "cannot reach the launcher"));
+}

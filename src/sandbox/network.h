@@ -1,0 +1,12 @@
+/*
+ * The sandbox's network: an inner namespace for the command, linked to an empty outer one in which every address is
+ * local. Whatever the command dials therefore lands on a listener that the gate holds, or nowhere.
+ */
+#pragma once
+
+#include "sandbox/sandbox.h"
+
+/* Builds both, sends their sockets over `channel`, and leaves the calling thread in the outer one. */
+MUST_USE bool network_build(const struct sandbox_spec *spec, int channel, int *inner, struct error *err);
+/* A non-blocking listener in the calling thread's namespace. -1 sets errno. */
+int network_listen(bool loopback, int family, uint16_t port);

@@ -1,0 +1,48 @@
+#include "sandbox/protocol.h"
+
+#include <errno.h>
+#include <limits.h>
+
+bool protocol_send(int channel, enum sandbox_message type, uint64_t first, uint64_t second)
+{
+	AUTO_BUF struct buf message = { 0 };
+	wire_begin(&message, type);
+	wire_put_number(&message, first);
+	wire_put_number(&message, second);
+	return wire_send(channel, &message, NULL, 0);
+}
+
+bool protocol_pass(int channel, enum sandbox_message type, const int *fds, size_t count, struct error *err)
+{
+	AUTO_BUF struct buf message = { 0 };
+	wire_begin(&message, type);
+	return wire_send(channel, &message, fds, count) || fail_errno(err, NULL, "cannot reach the launcher");
+}
+
+int protocol_fail(int channel, const struct error *err)
+{
+	AUTO_BUF struct buf message = { 0 };
+	wire_begin(&message, INIT_FAILED);
+	wire_put_number(&message, (uint64_t)err->code);
+	wire_put(&message, span_of(err->message));
+	wire_put(&message, span_of(err->hint));
+	if (!wire_send(channel, &message, NULL, 0) && errno != EPIPE)
+		return error_report(err);
+	return EXIT_AMBIT;
+}
+
+bool protocol_receive(int channel, struct wire *message, struct error *err)
+{
+	/* A peer that left with a message unread shows as one reset, ahead of what it had still sent. */
+	if (!wire_receive(channel, message) && (errno != ECONNRESET || !wire_receive(channel, message))) {
+		const char *const hint = errno == EBADMSG ? "raise the limit on open files (ulimit -n)" : NULL;
+		return fail_errno(err, hint, "lost touch with the sandbox's first process");
+	}
+	if (message->type != INIT_FAILED)
+		return true;
+	const int code = (int)wire_get_number(message, INT_MAX);
+	const char *const text = wire_get_text(message);
+	error_set(err, 0, wire_get_text(message), "%s", text);
+	err->code = code;
+	return false;
+}

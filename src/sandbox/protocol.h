@@ -1,0 +1,51 @@
+/* What the launcher and init share. */
+#pragma once
+
+#include "base/wire.h"
+#include "sandbox/sandbox.h"
+
+enum sandbox_message {
+	/* From init, before the command starts. */
+	INIT_NETWORK,   /* descriptors: the inner and outer network namespaces, DNS over UDP and TCP */
+	INIT_LISTENERS, /* descriptors: the next listeners, in the order of the ports */
+	INIT_READY,     /* descriptors: the user and mount namespaces, the refusals file, perhaps the pty's master */
+	/* From init, at any time. */
+	INIT_FAILED,  /* errno, message, hint */
+	INIT_STOPPED, /* the signal that stopped the command */
+	INIT_EXITED,  /* status, whether time ran out; nothing runs inside any more */
+	/* From the launcher. */
+	LAUNCHER_CONTINUE, /* the terminal's modes to restore if the launcher has taken it, else nothing; also starts */
+	LAUNCHER_SIGNAL,   /* the signal, whether it is for the command's whole group */
+};
+
+/* Namespaces, by descriptor. */
+enum {
+	NS_USER,
+	NS_MOUNT,
+	NS_INNER,
+	NS_OUTER,
+	NS_COUNT,
+};
+
+struct sandbox {
+	const struct sandbox_spec *spec;
+	sigset_t caller_mask;
+	uid_t caller_uid;
+	gid_t caller_gid;
+	pid_t init;
+	int channel;
+	int tty; /* the caller's terminal, or -1 */
+	int master;
+	int namespaces[NS_COUNT];
+	bool failed;
+	struct error failure;
+};
+
+/* Sends a message of two numbers. */
+MUST_USE bool protocol_send(int channel, enum sandbox_message type, uint64_t first, uint64_t second);
+/* Sends a message of descriptors alone. */
+MUST_USE bool protocol_pass(int channel, enum sandbox_message type, const int *fds, size_t count, struct error *err);
+/* Sends INIT_FAILED. Returns EXIT_AMBIT. */
+int protocol_fail(int channel, const struct error *err);
+/* Receives the next message. False for INIT_FAILED too, with its content in *err. */
+MUST_USE bool protocol_receive(int channel, struct wire *message, struct error *err);

@@ -1,0 +1,118 @@
+#include "sandbox/root.h"
+
+#include "base/file.h"
+#include "sandbox/mounts.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Read-only, or root could change the modes of the host's nodes. Writing to a device is not affected. */
+#define DEVICE(name)                                                                                                   \
+	{                                                                                                              \
+		.kind = MOUNT_READ, .path = "/dev/" name, .source = "/dev/" name                                       \
+	}
+#define LINK(name, target)                                                                                             \
+	{                                                                                                              \
+		.kind = MOUNT_LINK, .path = "/dev/" name, .source = (target)                                           \
+	}
+
+static const struct mount devices[] = {
+	DEVICE("null"),
+	DEVICE("zero"),
+	DEVICE("full"),
+	DEVICE("random"),
+	DEVICE("urandom"),
+	DEVICE("tty"),
+	LINK("fd", "/proc/self/fd"),
+	LINK("stdin", "/proc/self/fd/0"),
+	LINK("stdout", "/proc/self/fd/1"),
+	LINK("stderr", "/proc/self/fd/2"),
+	LINK("ptmx", "pts/ptmx"),
+	{ .kind = MOUNT_SCRATCH, .path = "/dev/shm" },
+};
+
+static bool add_devices(struct mounts *mounts, struct error *err)
+{
+	for (size_t i = 0; i < COUNT(devices); i++)
+		if (!mounts_apply(mounts, &devices[i], err))
+			return false;
+	AUTO_FD int folder = file_open_nolinks(mounts->root, "dev", O_PATH);
+	if (folder < 0 || !landlock_grant(mounts->landlock, folder, GRANT_WRITE_FILE))
+		return fail_errno(err, NULL, "cannot set up /dev");
+	return mounts_add_instance(mounts, "devpts", (const char *const[]){ "ptmxmode", "0666" }, "/dev/pts", err);
+}
+
+/* The kernel lets the owner of its files in /proc change settings and modes with no capability, and root owns them. */
+static bool guard_proc(struct mounts *mounts, struct error *err)
+{
+	struct dirent **entries = NULL;
+	const int count = scandir("/proc", &entries, NULL, NULL);
+	bool guarded = count >= 0 || fail_errno(err, NULL, "cannot read /proc");
+	for (int i = 0; i < count; i++) {
+		AUTO_FREE struct dirent *const entry = entries[i];
+		struct stat status;
+		if (!guarded || entry->d_type == DT_LNK || entry->d_name[0] == '.' || char_is_digit(entry->d_name[0]))
+			continue;
+		const char *const path = arena_printf(mounts->arena, "/proc/%s", entry->d_name);
+		const bool public = stat(path, &status) == 0 && (status.st_mode & S_IROTH);
+		const char *const source = public || entry->d_type == DT_DIR ? path : "/dev/null";
+		guarded = mounts_apply(mounts, &(struct mount){ .kind = MOUNT_READ, .path = path, .source = source },
+				       err);
+	}
+	free(entries);
+	return guarded;
+}
+
+static bool enter_root(const struct mounts *mounts, struct error *err)
+{
+	/* The old root ends up on top of the new one, from where it can be taken off. */
+	if (fchdir(mounts->root) < 0 || syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0)
+		return fail_errno(err, "ambit cannot start in a chroot or from an initial RAM disk",
+				  "cannot change the root");
+	return true;
+}
+
+bool root_build(const struct sandbox_spec *spec, const struct landlock *landlock, int *refusals, struct error *err)
+{
+	const struct plan *const plan = spec->plan;
+	const struct mount card = { .kind = MOUNT_TEXT, .path = PLAN_RUN_FOLDER "/role.txt", .text = spec->card };
+	const struct mount refused = { .kind = MOUNT_TEXT, .path = PLAN_RUN_FOLDER "/refusals.txt" };
+	struct mounts mounts = { .arena = plan->caller->arena, .landlock = landlock };
+	const mode_t mask = umask(0);
+	if (!mounts_open_stage(&mounts, err) || !mounts_make_root(&mounts, err) || !add_devices(&mounts, err) ||
+	    !mounts_add_instance(&mounts, "proc", NULL, "/proc", err))
+		return false;
+	for (size_t i = 0; i < plan->mounts.count; i++)
+		if (!mounts_apply(&mounts, &plan->mounts.items[i], err))
+			return false;
+	*refusals = mounts_add_live_text(&mounts, &refused, err);
+	if (*refusals < 0 || !mounts_apply(&mounts, &card, err) || !enter_root(&mounts, err))
+		return false;
+	fd_close(&mounts.stage);
+	/* Whether the caller is the real root shows in who owns the kernel's files. */
+	struct stat status;
+	if (stat("/proc/sys/kernel", &status) < 0)
+		return fail_errno(err, NULL, "cannot read /proc");
+	if (status.st_uid == plan->uid && !guard_proc(&mounts, err))
+		return false;
+	fd_close(&mounts.root);
+	umask(mask);
+	return chdir(plan->cwd) == 0 || fail_errno(err, NULL, "cannot enter %s in the sandbox", plan->cwd);
+}
+
+bool root_cover(const struct mount *rule, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const struct landlock unused = { .ruleset = -1 };
+	struct mounts mounts = { .arena = &arena, .landlock = &unused, .root = open("/", O_PATH | O_CLOEXEC) };
+	umask(0);
+	return mounts_open_stage(&mounts, err) && mounts_apply(&mounts, rule, err) &&
+	       ((fchdir(mounts.stage) == 0 && umount2(".", MNT_DETACH) == 0) ||
+		fail_errno(err, NULL, "cannot finish covering %s", rule->path));
+}

@@ -1,0 +1,45 @@
+/* The sandbox, as the launcher sees it: build it, take its sockets, start the command, and wait. */
+#pragma once
+
+#include "plan/plan.h"
+
+#include <signal.h>
+
+struct event_base;
+struct sandbox;
+
+struct sandbox_spec {
+	const struct plan *plan;
+	enum profile profile;
+	uint32_t timeout_s;
+	const uint16_t *ports; /* to listen on, outside */
+	size_t port_count;
+	bool ipv6; /* route IPv6 addresses out too */
+	struct span card;
+	const char *const *argv; /* the end of main's own; NULL builds all and runs nothing */
+	const char *const *envp;
+};
+
+/* All non-blocking, and the receiver's to close. */
+struct sandbox_sockets {
+	int dns_udp;
+	int dns_tcp;
+	int *listeners; /* one for each of the spec's ports, in the caller's arena */
+	int refusals;   /* the file /run/ambit/refusals.txt, open for writing */
+};
+
+/* Starts to build, in the background. From here on, signals wait for sandbox_run. Borrows `spec`. */
+MUST_USE bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct error *err);
+/* Waits until the network and the files stand. */
+MUST_USE bool sandbox_await(struct sandbox *sandbox, struct sandbox_sockets *sockets, struct error *err);
+/* Starts the command and runs the loop until nothing runs inside. *status is what `ambit run` exits with. */
+MUST_USE bool sandbox_run(struct sandbox *sandbox, struct event_base *base, int *status, struct error *err);
+/* Kills all that runs inside; sandbox_run then fails with `why`. */
+void sandbox_abort(struct sandbox *sandbox, const struct error *why);
+/* Kills what is left and waits for it. Accepts NULL. */
+void sandbox_free(struct sandbox *sandbox);
+
+/* After sandbox_await, these three act inside it. The first two are the gate's hooks: -1 sets errno. */
+int sandbox_open_listener(const struct sandbox *sandbox, bool loopback, int family, uint16_t port);
+int sandbox_open_inside(const struct sandbox *sandbox, int family);
+MUST_USE bool sandbox_cover(const struct sandbox *sandbox, const struct mount *mount, struct error *err);
