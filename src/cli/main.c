@@ -1,7 +1,11 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static const struct {
 	const char *name;
@@ -35,10 +39,24 @@ static int dispatch(struct caller *caller, const char *const *args)
 	return EXIT_AMBIT;
 }
 
+/* A closed stream is filled, or ambit's next file would be written to in its place. A command still finds it closed. */
+static bool fill_closed_streams(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && (errno != EBADF || open("/dev/null", O_RDONLY | O_CLOEXEC) != fd))
+			return false;
+	return true;
+}
+
 int main(int argc, char **argv, char **envp)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	struct caller caller;
+	/* With SIGCHLD ignored, as a caller may leave it, no child could be waited for. */
+	if (!fill_closed_streams() || signal(SIGCHLD, SIG_DFL) == SIG_ERR) {
+		say("cannot start: %s", strerror(errno));
+		return EXIT_AMBIT;
+	}
 	caller_init(&caller, &arena, (const char *const *)envp);
 	const int status = dispatch(&caller, (const char *const *)argv + (argc > 0));
 	if (fflush(stdout) == 0 && !ferror(stdout))

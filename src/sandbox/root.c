@@ -55,7 +55,7 @@ static bool guard_proc(struct mounts *mounts, struct error *err)
 	const int count = scandir("/proc", &entries, NULL, NULL);
 	bool guarded = count >= 0 || fail_errno(err, NULL, "cannot read /proc");
 	for (int i = 0; i < count; i++) {
-		AUTO_FREE struct dirent *const entry = entries[i];
+		AUTO_FREE struct dirent *entry = entries[i];
 		struct stat status;
 		if (!guarded || entry->d_type == DT_LNK || entry->d_name[0] == '.' || char_is_digit(entry->d_name[0]))
 			continue;

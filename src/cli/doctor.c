@@ -1,0 +1,135 @@
+#include "base/file.h"
+#include "base/loop.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "sandbox/landlock.h"
+#include "sandbox/sandbox.h"
+#include "vault/vault.h"
+
+#include <event2/event.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+enum mark {
+	MARK_FAILED,
+	MARK_NOTE,
+	MARK_OK,
+};
+
+static void report(const struct caller *caller, enum mark mark, const char *subject, const char *text)
+{
+	static const char *const words[] = { [MARK_FAILED] = "FAIL", [MARK_NOTE] = "note", [MARK_OK] = "ok  " };
+	static const char *const colours[] = {
+		[MARK_FAILED] = "\033[31m", [MARK_NOTE] = "\033[33m", [MARK_OK] = "\033[32m"
+	};
+	const bool colour = wants_colour(caller, STDOUT_FILENO);
+	AUTO_BUF struct buf line = { 0 };
+	buf_add_printable(&line, span_of(text));
+	printf("%s%s%s  %-11s  %s\n", colour ? colours[mark] : "", words[mark], colour ? "\033[0m" : "", subject,
+	       buf_text(&line));
+}
+
+static bool report_outcome(const struct caller *caller, bool good, const char *subject, const char *text,
+			   const struct error *err)
+{
+	report(caller, good ? MARK_OK : MARK_FAILED, subject, good ? text : err->message);
+	if (!good && err->hint[0])
+		report(caller, MARK_NOTE, "fix", err->hint);
+	return good;
+}
+
+/* Takes every step of a launch but the last. */
+static bool try_sandbox(struct caller *caller, struct error *err)
+{
+	struct mount system = { .kind = MOUNT_READ, .path = "/usr", .source = "/usr" };
+	const struct plan plan = {
+		.caller = caller, .cwd = "/", .uid = geteuid(), .gid = getegid(), .mounts = { &system, 1 }
+	};
+	const struct sandbox_spec spec = { .plan = &plan, .ports = (const uint16_t[]){ 443 }, .port_count = 1 };
+	struct sandbox_sockets sockets;
+	struct sandbox *sandbox = NULL;
+	struct event_base *base = NULL;
+	int status = 0;
+	const bool works = sandbox_start(&spec, &sandbox, err) && sandbox_await(sandbox, &sockets, err) &&
+			   loop_new(&base, err) && sandbox_run(sandbox, base, &status, err);
+	sandbox_free(sandbox);
+	if (base)
+		event_base_free(base);
+	return works;
+}
+
+static void report_landlock(const struct caller *caller)
+{
+	static const struct {
+		int abi;
+		const char *barrier;
+	} barriers[] = {
+		{ LANDLOCK_ABI_FILES, "a second wall around files (Linux 5.19)" },
+		{ LANDLOCK_ABI_TRUNCATE, "a file given as stdin cannot be truncated (Linux 6.2)" },
+		{ LANDLOCK_ABI_SIGNALS, "a second wall around signals (Linux 6.12)" },
+		{ LANDLOCK_ABI_SOCKETS, "the host's sockets under a granted path are out of reach (Linux 7.1)" },
+	};
+	const int abi = landlock_abi();
+	for (size_t i = 0; i < COUNT(barriers); i++)
+		report(caller, abi >= barriers[i].abi ? MARK_OK : MARK_NOTE, "landlock",
+		       arena_printf(caller->arena, "%s: %s", abi >= barriers[i].abi ? "enforced" : "not in this kernel",
+				    barriers[i].barrier));
+}
+
+static void report_credentials(const struct caller *caller)
+{
+	static const char *const usual[] = { "GH_TOKEN",          "GITHUB_TOKEN",
+					     "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN",
+					     "CODEX_API_KEY",     "OPENAI_API_KEY",
+					     "GEMINI_API_KEY" };
+	static const char *const places[] = { [VAULT_ENVIRONMENT] = "the environment",
+					      [VAULT_CREDENTIALS_DIRECTORY] = "$CREDENTIALS_DIRECTORY",
+					      [VAULT_STORE] = "the store",
+					      [VAULT_COMMAND] = "a stored command" };
+	size_t found = 0;
+	for (size_t i = 0; i < COUNT(usual); i++) {
+		enum vault_source source = VAULT_NOWHERE;
+		struct error err;
+		if (!vault_locate(caller, usual[i], &source, &err)) {
+			report_outcome(caller, false, "credential", NULL, &err);
+			return;
+		}
+		if (source == VAULT_NOWHERE)
+			continue;
+		report(caller, MARK_OK, "credential",
+		       arena_printf(caller->arena, "%s, from %s", usual[i], places[source]));
+		found++;
+	}
+	if (found == 0)
+		report(caller, MARK_NOTE, "credential", "no GitHub token or agent key is set or stored");
+	if (caller_program(caller, "gh"))
+		report(caller, MARK_NOTE, "credential", "with no GitHub token of its own, ambit asks `gh auth token`");
+}
+
+int command_doctor(struct caller *caller, const char *const *args)
+{
+	struct options options = { .command = "doctor", .flags = (const struct flag[]){ { 0 } } };
+	struct utsname system = { 0 };
+	struct error err = { 0 };
+	const char *broker = NULL;
+	AUTO_FD int state = -1;
+	if (!options_parse(&options, caller, args))
+		return options.status;
+	if (options.words.count > 0) {
+		say("doctor takes no argument; run `ambit doctor`");
+		return EXIT_AMBIT;
+	}
+	uname(&system);
+	report(caller, MARK_NOTE, "kernel", system.release);
+	bool healthy =
+		report_outcome(caller, try_sandbox(caller, &err), "sandbox",
+			       "namespaces, veth link, mounts, new root, capabilities and seccomp all work", &err);
+	report_landlock(caller);
+	const bool has_broker = caller_helper(caller, "ambit-broker", &broker, &err);
+	healthy &= report_outcome(caller, has_broker, "broker", broker, &err);
+	healthy &= report_outcome(caller, caller_open_state(caller, "", &state, &err), "state", caller->state, &err);
+	report(caller, MARK_NOTE, "keychain", vault_keychain_state(caller));
+	report_credentials(caller);
+	return healthy ? 0 : 1;
+}

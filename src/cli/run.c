@@ -1,0 +1,193 @@
+#include "base/file.h"
+#include "base/loop.h"
+#include "cli/broker_link.h"
+#include "cli/card.h"
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "cli/setup.h"
+#include "plan/guard.h"
+#include "sandbox/sandbox.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <sys/resource.h>
+
+#define LOG_HINT "free some space, or put it elsewhere with --audit FILE"
+
+struct run {
+	struct setup setup;
+	struct buf card;
+	struct sandbox_spec spec;
+	struct guard *guard;
+	struct sandbox *sandbox;
+	struct event_base *base;
+	struct audit *audit;
+	struct gate *gate;
+	struct broker_link *broker;
+};
+
+static bool is_brokered(void *context, const char *name, uint16_t port)
+{
+	return broker_link_is_brokered(((const struct run *)context)->broker, name, port);
+}
+
+static void hand_over(void *context, int client, const char *name, uint16_t port, const struct host_decision *refusal)
+{
+	broker_link_hand_over(((const struct run *)context)->broker, client, name, port, refusal);
+}
+
+static int open_listener(void *context, bool loopback, int family, uint16_t port)
+{
+	const struct run *const run = context;
+	/* Outside, one listener serves both families if IPv6 is routed at all. */
+	return sandbox_open_listener(run->sandbox, loopback, !loopback && run->spec.ipv6 ? AF_INET6 : family, port);
+}
+
+static int open_inside(void *context, int family)
+{
+	return sandbox_open_inside(((const struct run *)context)->sandbox, family);
+}
+
+static bool cover(void *context, const struct mount *mount, struct error *err)
+{
+	return sandbox_cover(((const struct run *)context)->sandbox, mount, err);
+}
+
+static void abort_run(void *context, const struct error *err)
+{
+	sandbox_abort(((const struct run *)context)->sandbox, err);
+}
+
+static bool has_ipv6_address(const struct policy *policy)
+{
+	for (size_t i = 0; i < policy->allow.count; i++)
+		if (policy->allow.items[i].kind == HOST_ADDRESS && strchr(policy->allow.items[i].name, ':'))
+			return true;
+	return false;
+}
+
+static bool start_sandbox(struct run *run, struct error *err)
+{
+	struct setup *const setup = &run->setup;
+	uint16_t *ports = NULL;
+	if (!setup_build(setup, err) || !guard_begin(&setup->plan, &run->guard, err) ||
+	    !credentials_seed_home(&setup->credentials, &setup->plan, guard_home(run->guard), err))
+		return false;
+	for (size_t i = 0; i < setup->policy->warnings.count; i++)
+		say("%s", setup->policy->warnings.items[i]);
+	card_write(setup, false, &run->card);
+	const size_t port_count = gate_ports(setup->policy, setup->caller->arena, &ports);
+	run->spec = (struct sandbox_spec){
+		.plan = &setup->plan,
+		.profile = setup->policy->profile,
+		.timeout_s = setup->policy->timeout_s,
+		.ports = ports,
+		.port_count = port_count,
+		.ipv6 = has_ipv6_address(setup->policy),
+		.card = buf_span(&run->card),
+		.argv = setup->command,
+		.envp = setup->environment.envp,
+	};
+	return sandbox_start(&run->spec, &run->sandbox, err);
+}
+
+static bool open_log(struct run *run, struct error *err)
+{
+	const struct setup *const setup = &run->setup;
+	const struct policy *const policy = setup->policy;
+	if (!audit_open(setup->caller, setup->audit_path, setup->plan.work, &run->audit, err))
+		return false;
+	const struct audit_event start = {
+		.kind = AUDIT_START,
+		.subject = path_leaf(setup->command[0]),
+		.detail = arena_printf(
+			setup->caller->arena, "role %s, net %s, creds %s", policy->role ? policy->role : "(none)",
+			policy->offline ? "offline" : net_tier_name(policy->net), creds_tier_name(policy->creds)),
+	};
+	bool recorded = audit_record(run->audit, &start) && environment_record(&setup->environment, run->audit);
+	for (size_t i = 0; recorded && i < setup->plan.findings.count; i++)
+		recorded = audit_record(run->audit, &setup->plan.findings.items[i]);
+	return recorded || fail(err, LOG_HINT, "cannot write the audit log");
+}
+
+/* Init was made before this, so the command keeps the caller's limit. */
+static bool raise_file_limit(struct error *err)
+{
+	struct rlimit limit;
+	return (getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }) == 0) ||
+	       fail_errno(err, NULL, "cannot raise the limit on open files");
+}
+
+/* Runs while init builds the sandbox. */
+static bool prepare_supervisor(struct run *run, struct error *err)
+{
+	struct setup *const setup = &run->setup;
+	const struct gate_hooks gate_hooks = { run, is_brokered, hand_over, open_listener, open_inside };
+	const struct guard_hooks guard_hooks = { run, cover, abort_run };
+	if (!raise_file_limit(err) || !loop_new(&run->base, err) || !open_log(run, err) ||
+	    !guard_watch(run->guard, run->base, run->audit, &guard_hooks, err) ||
+	    !gate_new(run->base, setup->caller, setup->policy, run->audit, &gate_hooks, &run->gate, err))
+		return false;
+	run->broker =
+		broker_link_new(run->base, setup->caller, setup->policy, &setup->credentials, run->gate, run->audit);
+	return true;
+}
+
+static bool connect_sandbox(struct run *run, struct error *err)
+{
+	struct sandbox_sockets sockets;
+	if (!sandbox_await(run->sandbox, &sockets, err))
+		return false;
+	audit_share_refusals(run->audit, sockets.refusals);
+	if (!gate_serve_dns(run->gate, sockets.dns_udp, sockets.dns_tcp, err))
+		return false;
+	for (size_t i = 0; i < run->spec.port_count; i++)
+		if (!gate_serve_port(run->gate, sockets.listeners[i], run->spec.ports[i], err))
+			return false;
+	return gate_start(run->gate, err);
+}
+
+/* By now nothing runs inside but init, which takes the namespaces down meanwhile. */
+static void finish(struct run *run, int status, bool quiet)
+{
+	broker_link_free(run->broker);
+	gate_free(run->gate);
+	guard_end(run->guard, run->audit);
+	audit_close(run->audit, status, quiet);
+	sandbox_free(run->sandbox);
+	if (run->base)
+		event_base_free(run->base);
+	setup_free(&run->setup);
+	buf_free(&run->card);
+}
+
+int command_run(struct caller *caller, const char *const *args)
+{
+	struct run run = { .setup = { .caller = caller, .launching = true } };
+	bool quiet = false;
+	const struct flag flags[] = {
+		{ "quiet", .set = &quiet },
+		{ "work", .value = &run.setup.work },
+		{ "audit", .value = &run.setup.audit_path },
+		{ 0 },
+	};
+	struct options options = {
+		.command = "run", .flags = flags, .policy_flags = POLICY_FLAGS_ALL, .takes_command = true
+	};
+	struct error err;
+	int status = EXIT_AMBIT;
+	if (!options_parse(&options, caller, args))
+		return options.status;
+	if (options.words.count == 0) {
+		say("there is no command to run; name one, as in `ambit run -- make`");
+		return EXIT_AMBIT;
+	}
+	run.setup.policy = &options.policy;
+	run.setup.command = options.words.items;
+	if (!start_sandbox(&run, &err) || !prepare_supervisor(&run, &err) || !connect_sandbox(&run, &err) ||
+	    !sandbox_run(run.sandbox, run.base, &status, &err))
+		status = error_report(&err);
+	finish(&run, status, quiet);
+	return status;
+}
