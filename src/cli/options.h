@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/caller.h"
-#include "policy/policy.h"
+#include "policy/keys.h"
+#include "policy/role.h"
 
 /* A command's own flag. Exactly one of the three pointers is set. A table ends with { 0 }. */
 struct flag {
@@ -33,6 +34,10 @@ struct options {
 
 /* Returns false once it has printed --help (status 0) or reported an error (EXIT_AMBIT). Says no warning itself. */
 MUST_USE bool options_parse(struct options *options, struct caller *caller, const char *const *args);
+/* Whether a command with these policy flags takes the flag of `key`. */
+bool options_take_key(enum policy_flags flags, const struct key *key);
+/* Where roles are looked up by name. `manifest` is the flag's value, or NULL. */
+struct role_search options_role_search(const struct caller *caller, const char *manifest);
 
 /* Prints the help of a command, or with NULL of ambit, to stdout. */
 void help_print(const char *command);

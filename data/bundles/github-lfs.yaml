@@ -1,0 +1,1 @@
+allow: [lfs.github.com, github-cloud.githubusercontent.com, github-cloud.s3.amazonaws.com]

@@ -1,0 +1,2 @@
+# The caller's own pip index is added to these.
+allow: [pypi.org, files.pythonhosted.org]

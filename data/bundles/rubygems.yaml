@@ -1,0 +1,1 @@
+allow: [rubygems.org, index.rubygems.org]

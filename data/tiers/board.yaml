@@ -1,0 +1,1 @@
+allow: [api.github.com, github.com]

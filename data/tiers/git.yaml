@@ -1,0 +1,1 @@
+allow: [codeload.github.com, objects.githubusercontent.com, "@npm", "@pypi"]

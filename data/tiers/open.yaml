@@ -1,0 +1,1 @@
+allow: [platform.claude.com, "*.githubusercontent.com"]

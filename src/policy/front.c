@@ -1,0 +1,172 @@
+#include "policy/front.h"
+
+#include "policy/document.h"
+#include "policy/keys.h"
+#include "policy/words.h"
+
+enum {
+	FOREIGN_KEYS_MAX = 1024,
+};
+
+/* Other tools' keys often hold text that is not valid YAML, so their lines are dropped before the parser sees them. */
+struct sieve {
+	const char *source;
+	uint32_t line;
+	size_t margin;         /* the indentation of top-level keys */
+	uint32_t foreign_keys; /* so far */
+	uint32_t foreign_line; /* where the current key stands, if it is foreign; else 0 */
+	bool foreign_plain;    /* its value is text that starts on that line */
+	uint32_t quoted_until; /* the last line of a foreign value in quotes or brackets */
+};
+
+static bool is_fence(struct span line, const char *fence)
+{
+	line = span_cut(&line, '#');
+	return span_starts(line, span_of(fence)) && span_is(span_trim(line), fence);
+}
+
+static bool is_content(struct span line)
+{
+	line = span_trim(line);
+	return line.len > 0 && line.ptr[0] != '#';
+}
+
+static size_t indentation(struct span line)
+{
+	size_t width = 0;
+	while (width < line.len && char_is_space(line.ptr[width]))
+		width++;
+	return width;
+}
+
+/* What stands before the colon, unquoted; empty if the line starts no key. */
+static struct span key_of(struct span line, struct span *value)
+{
+	*value = line;
+	struct span key = span_cut(value, ':');
+	if (key.len == line.len || span_starts(line, SPAN("- ")))
+		return SPAN("");
+	*value = span_trim(*value);
+	key = span_trim(key);
+	if (key.len > 2 && (key.ptr[0] == '"' || key.ptr[0] == '\'') && key.ptr[key.len - 1] == key.ptr[0])
+		key = span_trim(span_make(key.ptr + 1, key.len - 2));
+	return key;
+}
+
+/* Whether a line is one of our keys and a value, whatever stands between them. Prose has more words. */
+static bool resembles_setting(struct span line)
+{
+	size_t len = 0;
+	line = span_cut(&line, '#');
+	while (len < line.len && word_made_of(span_make(line.ptr + len, 1), "-_"))
+		len++;
+	struct span value = span_trim(span_skip(line, len));
+	if (span_eat(&value, SPAN(":")) || span_eat(&value, SPAN("=")))
+		value = span_trim(value);
+	return key_find(span_head(line, len)) && (span_starts(value, SPAN("[")) || !memchr(value.ptr, ' ', value.len));
+}
+
+static bool begin_foreign(struct sieve *sieve, struct span value, struct span from_here, struct error *err)
+{
+	if (++sieve->foreign_keys > FOREIGN_KEYS_MAX)
+		return fail(err, "indent the text that belongs to other keys",
+			    "%s:%u: the role is over the limit of %d keys", sieve->source, sieve->line,
+			    FOREIGN_KEYS_MAX);
+	sieve->foreign_line = sieve->line;
+	sieve->foreign_plain = value.len > 0 && !strchr("|>#&[{", value.ptr[0]);
+	if (value.len > 0 && strchr("\"'[{", value.ptr[0]) && sieve->line > sieve->quoted_until)
+		sieve->quoted_until = sieve->line + document_first_extent(from_here) - 1;
+	return true;
+}
+
+/* Notes whose line this is. Fails where a key of ours would be lost, or one would be made out of another's text. */
+static bool sift(struct sieve *sieve, struct span line, struct span from_here, struct error *err)
+{
+	const struct span text = span_trim(line);
+	const bool quoted = sieve->line <= sieve->quoted_until;
+	struct span value;
+	if (indentation(line) > sieve->margin) {
+		if (sieve->foreign_line && sieve->foreign_plain && !quoted && key_of(text, &value).len > 0 &&
+		    resembles_setting(text))
+			return fail(err, "remove the space before it", "%s:%u: this key is indented under line %u",
+				    sieve->source, sieve->line, sieve->foreign_line);
+		return true;
+	}
+	const struct span key = key_of(text, &value);
+	const bool ours = (key.len > 0 && (key_find(key) || key_near(key))) || span_is(key, "<<") ||
+			  span_starts(text, SPAN("? ")) || resembles_setting(text);
+	if (ours && quoted)
+		return fail(err, "close the quote or bracket above, or indent this line",
+			    "%s:%u: this could be a key, or part of the value above it", sieve->source, sieve->line);
+	if (ours || is_fence(text, "---") || is_fence(text, "..."))
+		sieve->foreign_line = 0;
+	/* After one of our keys, only what is surely a key ends it: "-host:80" is a broken entry. */
+	else if (key.len > 0 && (sieve->foreign_line || (key.ptr[0] != '-' && text.ptr[0] != '[' &&
+							 (value.len == 0 || char_is_space(value.ptr[-1])))))
+		return begin_foreign(sieve, value, from_here, err);
+	return true;
+}
+
+static bool drop_foreign(const char *source, struct span text, struct buf *yaml, struct error *err)
+{
+	struct sieve sieve = { .source = source };
+	bool started = false;
+	bool braced = false; /* JSON, or YAML in its style: valid as a whole */
+	while (text.len > 0) {
+		const struct span from_here = text;
+		const struct span line = span_cut(&text, '\n');
+		sieve.line++;
+		if (!started && is_content(line) && !is_fence(line, "---") && line.ptr[0] != '%') {
+			started = true;
+			sieve.margin = indentation(line);
+			braced = line.ptr[sieve.margin] == '{';
+		}
+		if (started && !braced && is_content(line) && !sift(&sieve, line, from_here, err))
+			return false;
+		if (!sieve.foreign_line && is_content(line))
+			buf_add(yaml, line);
+		buf_add_char(yaml, '\n');
+	}
+	return true;
+}
+
+/* Narrows *text to its front matter, which keeps the lines before it so that line numbers hold. */
+static bool find_front_matter(const char *source, struct span *text, struct error *err)
+{
+	const struct span name = span_of(source);
+	struct span rest = *text;
+	struct span line = SPAN("");
+	uint32_t number = 0;
+	for (; rest.len > 0 && span_trim(line).len == 0; number++)
+		line = span_cut(&rest, '\n');
+	if (span_ends(name, SPAN(".yaml")) || span_ends(name, SPAN(".yml")))
+		return true;
+	if (!is_fence(line, "---"))
+		return !span_ends(name, SPAN(".md")) ||
+		       fail(err, "start the file with a line of ---, then the keys, then another ---",
+			    "%s:1: there is no front matter", source);
+	while (rest.len > 0) {
+		line = span_cut(&rest, '\n');
+		if (is_fence(line, "---") || is_fence(line, "...")) {
+			text->len = (size_t)(line.ptr - text->ptr);
+			return true;
+		}
+	}
+	return fail(err, "add a line of --- after the keys", "%s:%u: the front matter has no closing ---", source,
+		    number);
+}
+
+bool front_extract(const char *source, struct span file, struct buf *yaml, struct error *err)
+{
+	AUTO_BUF struct buf unified = { 0 };
+	span_eat(&file, SPAN("\xef\xbb\xbf"));
+	if (memchr(file.ptr, '\0', file.len))
+		return fail(err, "save it as UTF-8", "%s:1: the file is UTF-16, or not text", source);
+	while (file.len > 0) {
+		buf_add(&unified, span_cut(&file, '\r'));
+		if (!span_starts(file, SPAN("\n")))
+			buf_add_char(&unified, '\n');
+	}
+	struct span text = buf_span(&unified);
+	return find_front_matter(source, &text, err) && drop_foreign(source, text, yaml, err);
+}
