@@ -11,7 +11,7 @@ static struct origin origin_of(const struct fragment *fragment, const struct nod
 
 static bool blame(struct arena *arena, struct origin origin, struct error *err)
 {
-	return error_context(err, "%s", origin_text(arena, origin));
+	return error_context(err, "%s", origin_format(arena, origin));
 }
 
 static bool index_key(struct arena *arena, struct fragment *fragment, const struct node *item, struct error *err)
@@ -35,7 +35,7 @@ bool fragment_index(struct arena *arena, struct fragment *fragment, const struct
 {
 	if (root->kind != NODE_MAP && root->kind != NODE_EMPTY)
 		return fail(err, "write `key: value` on each line, with a space after the colon",
-			    "%s: this is not a key", origin_text(arena, origin_of(fragment, root)));
+			    "%s: this is not a key", origin_format(arena, origin_of(fragment, root)));
 	for (size_t i = 0; i < root->count; i++)
 		if (!index_key(arena, fragment, &root->items[i], err))
 			return blame(arena, origin_of(fragment, &root->items[i]), err);
@@ -152,7 +152,7 @@ static bool merge_key(struct policy *policy, const struct fragment *fragment, co
 	if ((key == &keys[KEY_BRANCHES] && policy->branches.count == 0) ||
 	    (key == &keys[KEY_REPOS] && policy->repos.count == 0))
 		return fail(err, "list some, leave the key out for its default, or lower `creds`", "%s: %s is empty",
-			    origin_text(policy->arena, origin), key->name);
+			    origin_format(policy->arena, origin), key->name);
 	return true;
 }
 

@@ -20,7 +20,7 @@ const char *profile_name(enum profile profile)
 	return names[profile];
 }
 
-const char *origin_text(struct arena *arena, struct origin origin)
+const char *origin_format(struct arena *arena, struct origin origin)
 {
 	if (!origin.source)
 		return "default";
@@ -36,7 +36,7 @@ void policy_warn(struct policy *policy, struct origin origin, const char *format
 {
 	AUTO_BUF struct buf text = { 0 };
 	va_list arguments;
-	buf_printf(&text, "%s: ", origin_text(policy->arena, origin));
+	buf_printf(&text, "%s: ", origin_format(policy->arena, origin));
 	va_start(arguments, format);
 	buf_vprintf(&text, format, arguments);
 	va_end(arguments);

@@ -154,7 +154,7 @@ MUST_USE bool policy_finish(struct policy *policy, struct error *err);
 MUST_USE bool policy_merge_data(struct policy *policy, const char *file, struct origin origin, struct error *err);
 void policy_warn(struct policy *policy, struct origin origin, const char *format, ...) PRINTF(3, 4);
 /* "file:line", the flag, or "default". */
-const char *origin_text(struct arena *arena, struct origin origin);
+const char *origin_format(struct arena *arena, struct origin origin);
 
 const char *net_tier_name(enum net_tier tier);
 const char *creds_tier_name(enum creds_tier tier);

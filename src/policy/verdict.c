@@ -11,7 +11,7 @@ static void name_rule(const char *verb, const struct host_rule *rule, struct hos
 	char text[HOST_TEXT_SIZE];
 	decision->rule = rule;
 	WRITE(decision->reason, "%s by the rule %s%s%s (%s)", verb, host_rule_format(rule, text),
-	      rule->bundle ? " of @" : "", rule->bundle ? rule->bundle : "", origin_text(&scratch, rule->origin));
+	      rule->bundle ? " of @" : "", rule->bundle ? rule->bundle : "", origin_format(&scratch, rule->origin));
 }
 
 /* What is known of the address without a resolver. NULL if nothing speaks against it. */
@@ -63,9 +63,10 @@ void policy_decide_host(const struct policy *policy, const char *name, uint16_t 
 	*decision = (struct host_decision){ .verdict = VERDICT_REFUSED };
 	if (denied) {
 		name_rule("denied", denied, decision);
-		WRITE(decision->fix, "remove that deny rule (%s)", origin_text(&scratch, denied->origin));
+		WRITE(decision->fix, "remove that deny rule (%s)", origin_format(&scratch, denied->origin));
 	} else if (policy->offline) {
-		WRITE(decision->reason, "the run is offline (%s)", origin_text(&scratch, policy->origins[KEY_OFFLINE]));
+		WRITE(decision->reason, "the run is offline (%s)",
+		      origin_format(&scratch, policy->origins[KEY_OFFLINE]));
 		WRITE(decision->fix, "run without --offline or `offline: true`");
 	} else {
 		decide_allow(policy, name, port, decision);
