@@ -54,6 +54,14 @@ static bool eat_fold(struct span *text, struct span prefix)
 	return found;
 }
 
+static bool eat_scheme(struct span *text, struct span scheme)
+{
+	struct span rest = span_trim(*text);
+	const bool found = span_equal_fold(span_cut(&rest, ' '), scheme);
+	*text = found ? rest : *text;
+	return found;
+}
+
 /* A valid name stays as it is; other text becomes WORDS_LIKE_THESE. */
 static const char *make_name(struct arena *arena, struct span text)
 {
@@ -89,7 +97,7 @@ static struct slot *consider(struct scan *scan, struct candidate candidate)
 {
 	AUTO_BUF struct buf decoded = { 0 };
 	struct detection detection = { 0 };
-	const bool bearer = eat_fold(&candidate.written, SPAN("Bearer "));
+	const bool bearer = eat_scheme(&candidate.written, SPAN("Bearer"));
 	const struct span written = span_trim(candidate.written);
 	if (scan->json)
 		json_unescape(written, &decoded);
@@ -130,9 +138,9 @@ static void consider_member(struct json_scan *state, const struct json_string *s
 	const struct span key = span_head(string->path[string->depth - 1].key, RECORD_NAME_MAX);
 	const bool is_authorization = is_header && span_equal_fold(key, SPAN("Authorization"));
 	const bool is_credential = is_authorization || span_is(key, "authToken");
-	struct span written = span_trim(string->text);
+	struct span written = string->text;
 	if (is_authorization)
-		eat_fold(&written, SPAN("token "));
+		eat_scheme(&written, SPAN("token"));
 	struct slot *const slot =
 		consider(state->scan, (struct candidate){ key, written, string->line, is_credential });
 	if (!slot)
