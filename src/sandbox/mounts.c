@@ -71,7 +71,7 @@ bool mounts_make_root(struct mounts *mounts, struct error *err)
 	const char *const name = stage_name(mounts);
 	mounts->root = mkdirat(mounts->stage, name, 0755) < 0 ? -1 : copy_tree(mounts->stage, name, MOUNT_ATTR_RDONLY);
 	note_place(mounts, "/", MOUNT_SCRATCH, name);
-	return (attach(mounts->root, mounts->stage, name) &&
+	return (mkdirat(mounts->stage, "root", 0755) == 0 && attach(mounts->root, mounts->stage, "root") &&
 		landlock_grant(mounts->landlock, mounts->root, GRANT_READ)) ||
 	       fail_errno(err, NULL, "cannot make the sandbox's root");
 }
@@ -108,16 +108,23 @@ static bool make_entry(const struct mounts *mounts, int dir, const char *name, m
 	return false;
 }
 
-/* Makes the mount point (or the link) and the folders above it, unless they lie in a folder of the host's. */
-static bool make_point(const struct mounts *mounts, const char *path, mode_t type, const char *link)
+/* The mounted folder that `path` lies in, if ambit may make things there; NULL in a folder of the host's. */
+static const struct place *find_own_place(const struct mounts *mounts, const char *path, const char **above)
 {
 	const struct place *place = NULL;
-	const char *above = path;
-	while (!place && above[1]) {
-		above = path_parent(mounts->arena, above);
-		place = table_get(&mounts->places, span_of(above));
+	for (*above = path; !place && (*above)[1];) {
+		*above = path_parent(mounts->arena, *above);
+		place = table_get(&mounts->places, span_of(*above));
 	}
-	if (!place || (!place->staged && place->kind != MOUNT_HOME))
+	return place && (place->staged || place->kind == MOUNT_HOME) ? place : NULL;
+}
+
+/* Makes the mount point (or the link) and the folders above it, where that may be done. */
+static bool make_point(const struct mounts *mounts, const char *path, mode_t type, const char *link)
+{
+	const char *above = NULL;
+	const struct place *const place = find_own_place(mounts, path, &above);
+	if (!place)
 		return true;
 	if (place->kind == MOUNT_HIDE && fchmodat(mounts->stage, place->staged, 0111, 0) < 0)
 		return false;
@@ -166,35 +173,35 @@ static bool show_host(struct mounts *mounts, const struct mount *rule)
 	return rule->kind == MOUNT_READ || landlock_grant(mounts->landlock, tree, grant);
 }
 
-static bool show_folder(struct mounts *mounts, const struct mount *rule)
+/* Returns its name in the stage, or NULL. */
+static const char *show_folder(struct mounts *mounts, const char *path, enum mount_kind kind)
 {
 	const char *const name = stage_name(mounts);
-	const char *const leaf = path_leaf(rule->path);
-	const bool hidden = rule->kind == MOUNT_HIDE;
-	const mode_t mode = hidden ? 0 : strcmp(leaf, "tmp") == 0 || strcmp(leaf, "shm") == 0 ? 01777 : 0755;
-	AUTO_FD int tree = mkdirat(mounts->stage, name, mode) < 0
-				   ? -1
-				   : copy_tree(mounts->stage, name, hidden ? MOUNT_ATTR_RDONLY : 0);
-	if (!place_tree(mounts, tree, rule->path, true))
-		return false;
-	note_place(mounts, rule->path, rule->kind, name);
-	return hidden || landlock_grant(mounts->landlock, tree, GRANT_WRITE_FOLDER);
+	const char *const leaf = path_leaf(path);
+	const bool shared = strcmp(leaf, "tmp") == 0 || strcmp(leaf, "shm") == 0;
+	const bool writable = kind == MOUNT_SCRATCH;
+	if (mkdirat(mounts->stage, name, kind == MOUNT_HIDE ? 0 : shared ? 01777 : 0755) < 0)
+		return NULL;
+	AUTO_FD int tree = copy_tree(mounts->stage, name, writable ? 0 : MOUNT_ATTR_RDONLY);
+	if (!place_tree(mounts, tree, path, true) ||
+	    (writable && !landlock_grant(mounts->landlock, tree, GRANT_WRITE_FOLDER)))
+		return NULL;
+	note_place(mounts, path, kind, name);
+	return name;
 }
 
-/* Returns the file, open for writing, or -1. */
-static int show_file(struct mounts *mounts, const struct mount *rule)
+int mounts_make_file(int folder, const char *name, mode_t mode, struct span text)
 {
-	const char *const name = stage_name(mounts);
-	const bool hidden = rule->kind == MOUNT_HIDE;
-	AUTO_FD int file = openat(mounts->stage, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, hidden ? 0 : 0644);
-	AUTO_FD int tree = file >= 0 && fd_write(file, rule->text) ? copy_tree(file, "", MOUNT_ATTR_RDONLY) : -1;
-	return place_tree(mounts, tree, rule->path, false) ? fd_take(&file) : -1;
+	AUTO_FD int file = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	return file >= 0 && fd_write(file, text) ? fd_take(&file) : -1;
 }
 
 static bool show_text(struct mounts *mounts, const struct mount *rule)
 {
-	AUTO_FD int file = show_file(mounts, rule);
-	return file >= 0;
+	AUTO_FD int file =
+		mounts_make_file(mounts->stage, stage_name(mounts), rule->kind == MOUNT_HIDE ? 0 : 0644, rule->text);
+	AUTO_FD int tree = file < 0 ? -1 : copy_tree(file, "", MOUNT_ATTR_RDONLY);
+	return place_tree(mounts, tree, rule->path, false);
 }
 
 /* Unreadable rather than empty: git would record an empty one as a change, and a missing one as deleted. */
@@ -204,44 +211,37 @@ static bool hide(struct mounts *mounts, const struct mount *rule)
 	AUTO_FD int point = open_point(mounts, rule->path);
 	if (point < 0 || fstat(point, &status) < 0)
 		return false;
-	return S_ISDIR(status.st_mode) ? show_folder(mounts, rule) : show_text(mounts, rule);
+	return S_ISDIR(status.st_mode) ? show_folder(mounts, rule->path, MOUNT_HIDE) != NULL : show_text(mounts, rule);
 }
 
 /* In a folder of the host's, the link is already there: mounting it on itself keeps it from being replaced. */
 static bool show_link(const struct mounts *mounts, const struct mount *rule)
 {
-	const struct place *const parent = table_get(&mounts->places, span_of(path_parent(mounts->arena, rule->path)));
-	if (!make_point(mounts, rule->path, S_IFLNK, rule->source))
-		return false;
-	if (parent && parent->staged)
-		return true;
+	const char *above = NULL;
+	if (find_own_place(mounts, rule->path, &above))
+		return make_point(mounts, rule->path, S_IFLNK, rule->source);
 	AUTO_FD int point = open_point(mounts, rule->path);
 	AUTO_FD int tree = point < 0 ? -1 : copy_tree(point, "", MOUNT_ATTR_RDONLY);
 	return attach(tree, point, "");
 }
 
-static bool rule_failed(const struct mount *rule, struct error *err)
+bool mounts_apply(struct mounts *mounts, const struct mount *rule, struct error *err)
 {
+	const bool done = rule->kind == MOUNT_HIDE      ? hide(mounts, rule)
+			  : rule->kind == MOUNT_SCRATCH ? show_folder(mounts, rule->path, MOUNT_SCRATCH) != NULL
+			  : rule->kind == MOUNT_TEXT    ? show_text(mounts, rule)
+			  : rule->kind == MOUNT_LINK    ? show_link(mounts, rule)
+							: show_host(mounts, rule);
+	if (done || (rule->optional && errno == ENOENT))
+		return true;
 	const char *const hint = errno == ELOOP ? "a link has taken the place of part of that path; remove it" : NULL;
 	return fail_errno(err, hint, "cannot mount %s in the sandbox", rule->path);
 }
 
-bool mounts_apply(struct mounts *mounts, const struct mount *rule, struct error *err)
+int mounts_add_folder(struct mounts *mounts, const char *path)
 {
-	const bool done = rule->kind == MOUNT_HIDE      ? hide(mounts, rule)
-			  : rule->kind == MOUNT_SCRATCH ? show_folder(mounts, rule)
-			  : rule->kind == MOUNT_TEXT    ? show_text(mounts, rule)
-			  : rule->kind == MOUNT_LINK    ? show_link(mounts, rule)
-							: show_host(mounts, rule);
-	return done || (rule->optional && errno == ENOENT) || rule_failed(rule, err);
-}
-
-int mounts_add_live_text(struct mounts *mounts, const struct mount *rule, struct error *err)
-{
-	const int file = show_file(mounts, rule);
-	if (file < 0)
-		rule_failed(rule, err);
-	return file;
+	const char *const name = show_folder(mounts, path, MOUNT_READ);
+	return name ? file_open_nolinks(mounts->stage, name, O_PATH) : -1;
 }
 
 bool mounts_add_instance(struct mounts *mounts, const char *type, const char *const option[2], const char *path,

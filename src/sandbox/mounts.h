@@ -22,5 +22,7 @@ MUST_USE bool mounts_apply(struct mounts *mounts, const struct mount *rule, stru
 /* Mounts a new instance of a file system of the kernel's, with writable files. `option` is a KEY and VALUE, or NULL. */
 MUST_USE bool mounts_add_instance(struct mounts *mounts, const char *type, const char *const option[2],
 				  const char *path, struct error *err);
-/* Applies a MOUNT_TEXT rule and returns a descriptor through which the text can still be changed, or -1. */
-int mounts_add_live_text(struct mounts *mounts, const struct mount *rule, struct error *err);
+/* Mounts an empty, read-only folder, and returns a descriptor through which it can be filled. -1 sets errno. */
+int mounts_add_folder(struct mounts *mounts, const char *path);
+/* Returns the new file, open for writing. -1 sets errno. */
+int mounts_make_file(int folder, const char *name, mode_t mode, struct span text);

@@ -78,21 +78,35 @@ static bool enter_root(const struct mounts *mounts, struct error *err)
 	return true;
 }
 
+static bool add_run_folder(struct mounts *mounts, struct span card, int *refusals, struct error *err)
+{
+	AUTO_FD int folder = mounts_add_folder(mounts, PLAN_RUN_FOLDER);
+	AUTO_FD int role = folder < 0 ? -1 : mounts_make_file(folder, "role.txt", 0644, card);
+	*refusals = role < 0 ? -1 : mounts_make_file(folder, "refusals.txt", 0644, SPAN(""));
+	return *refusals >= 0 ||
+	       fail_errno(err, "grant folders below /run, not /run itself", "cannot make " PLAN_RUN_FOLDER);
+}
+
+/* Applies the rules that lie in ambit's own folder, or all the others. */
+static bool add_rules(struct mounts *mounts, const struct plan *plan, bool in_run_folder, struct error *err)
+{
+	for (size_t i = 0; i < plan->mounts.count; i++) {
+		const struct mount *const rule = &plan->mounts.items[i];
+		if (path_within(rule->path, PLAN_RUN_FOLDER) == in_run_folder && !mounts_apply(mounts, rule, err))
+			return false;
+	}
+	return true;
+}
+
 bool root_build(const struct sandbox_spec *spec, const struct landlock *landlock, int *refusals, struct error *err)
 {
 	const struct plan *const plan = spec->plan;
-	const struct mount card = { .kind = MOUNT_TEXT, .path = PLAN_RUN_FOLDER "/role.txt", .text = spec->card };
-	const struct mount refused = { .kind = MOUNT_TEXT, .path = PLAN_RUN_FOLDER "/refusals.txt" };
 	struct mounts mounts = { .arena = plan->caller->arena, .landlock = landlock };
 	const mode_t mask = umask(0);
 	if (!mounts_open_stage(&mounts, err) || !mounts_make_root(&mounts, err) || !add_devices(&mounts, err) ||
-	    !mounts_add_instance(&mounts, "proc", NULL, "/proc", err))
-		return false;
-	for (size_t i = 0; i < plan->mounts.count; i++)
-		if (!mounts_apply(&mounts, &plan->mounts.items[i], err))
-			return false;
-	*refusals = mounts_add_live_text(&mounts, &refused, err);
-	if (*refusals < 0 || !mounts_apply(&mounts, &card, err) || !enter_root(&mounts, err))
+	    !mounts_add_instance(&mounts, "proc", NULL, "/proc", err) || !add_rules(&mounts, plan, false, err) ||
+	    !add_run_folder(&mounts, spec->card, refusals, err) || !add_rules(&mounts, plan, true, err) ||
+	    !enter_root(&mounts, err))
 		return false;
 	fd_close(&mounts.stage);
 	/* Whether the caller is the real root shows in who owns the kernel's files. */
