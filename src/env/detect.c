@@ -1,5 +1,7 @@
 #include "env/detect.h"
 
+#include "env/sieve.h"
+
 #define PLACEHOLDER_START "ambit_placeholder_"
 #define PLACEHOLDER_END "_not_a_secret"
 
@@ -184,41 +186,42 @@ static bool match_setting(struct span text, size_t equals, struct detection *out
 	return is_password(out->found);
 }
 
-#define BIT(c) ((uint64_t)1 << ((uint8_t)(c)&63))
-
-/* A set of the characters that some prefix has at `place`. The compiler makes a constant of it. */
-static inline uint64_t prefix_characters(size_t place)
-{
-#define SHAPE(prefix, alphabet, least, what, host) | BIT((prefix)[place])
-	return 0
-#include "data/env/shapes.def"
-		;
-#undef SHAPE
-}
-
 static bool match_at(struct span text, size_t at, struct detection *out)
 {
-	const char *const here = text.ptr + at;
-	switch (here[0]) {
-	case '-':
-		return here[1] == '-' && match_pem(span_skip(text, at), out);
-	case '.':
-		return here[1] == 'e' && match_jwt(text, at, out);
-	case ':':
-		return here[1] == '/' && here[2] == '/' && match_url(span_skip(text, at + 3), out);
-	case '=':
-		return match_setting(text, at, out);
-	default:
-		return begins_word(text, at) && (prefix_characters(0) & BIT(here[0])) &&
-		       (prefix_characters(1) & BIT(here[1])) && (prefix_characters(2) & BIT(here[2])) &&
-		       match_token(span_skip(text, at), out);
-	}
+	struct span rest = span_skip(text, at);
+	if (span_eat(&rest, SPAN("://")))
+		return match_url(rest, out);
+	if (rest.ptr[2] == '=')
+		return match_setting(text, at + 2, out);
+	if (rest.ptr[0] == '.')
+		return match_jwt(text, at, out);
+	return match_pem(rest, out) || (begins_word(text, at) && match_token(rest, out));
+}
+
+static void add_start(struct sieve *sieve, const char *start)
+{
+	for (size_t place = 0; place < 3; place++)
+		sieve_allow(sieve, (uint8_t)start[0], place, start[place]);
+}
+
+/* All that match_at can find starts with one of these. */
+static void fill(struct sieve *sieve)
+{
+	static const char *const starts[] = { "://", "rd=", "RD=", ".ey", "---" };
+	for (size_t i = 0; i < sizeof(starts) / sizeof(starts[0]); i++)
+		add_start(sieve, starts[i]);
+	for (const struct shape *shape = shapes; shape < shapes_end; shape++)
+		add_start(sieve, shape->prefix.ptr);
+	sieve->filled = true;
 }
 
 bool detect_value(struct span text, struct detection *out)
 {
+	static struct sieve sieve;
 	struct detection detection;
-	for (size_t at = 0; at + 2 < text.len; at++) {
+	if (!sieve.filled)
+		fill(&sieve);
+	for (size_t at = 0; (at = sieve_next(&sieve, text, at)) < text.len; at++) {
 		if (!match_at(text, at, &detection))
 			continue;
 		if (out)

@@ -1,55 +1,26 @@
 #include "env/detect.h"
+#include "env/sieve.h"
 
-/* `word` is in lower case. */
-static inline bool ends_fold(struct span text, struct span word)
-{
-	if (text.len < word.len)
-		return false;
-	for (size_t i = 1; i <= word.len; i++)
-		if ((text.ptr[text.len - i] | 0x20) != word.ptr[word.len - i])
-			return false;
-	return true;
-}
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
-#define IS(text, word) ((text).len == sizeof(word) - 1 && ends_fold(text, SPAN(word)))
+static const struct {
+	struct span word;
+	bool whole;
+} marks[] = {
+#define SECRET(word) { SPAN_INIT(word), true },
+#define ENDING(word) { SPAN_INIT(word), false },
+#include "data/env/secret_words.def"
+};
 
-/* The list becomes code, which the compiler sorts by length and letter. */
-static bool marks_secret(struct span word)
-{
-#define SECRET(text) || IS(word, text)
-#define ENDING(text) || ends_fold(word, SPAN(text))
-#define PLAIN(before, text)
-#define ABOUT(text)
-	return false
-#include "data/env/words.def"
-		;
-#undef SECRET
-#undef ENDING
-#undef PLAIN
-#undef ABOUT
-}
-
-/* Whether `word`, between the one `before` it and the name's `last`, is no secret after all. */
-static bool is_excused(struct span before, struct span word, struct span last)
-{
-	static const struct {
-		const char *before;
-		const char *word;
-		const char *last;
-	} excuses[] = {
-#define SECRET(text)
-#define ENDING(text)
-#define PLAIN(before, text) { before, text, NULL },
-#define ABOUT(text) { NULL, NULL, text },
-#include "data/env/words.def"
-	};
-	for (size_t i = 0; i < sizeof(excuses) / sizeof(excuses[0]); i++)
-		if (excuses[i].last ? span_equal_fold(last, span_of(excuses[i].last))
-				    : span_equal_fold(word, span_of(excuses[i].word)) &&
-					      span_equal_fold(before, span_of(excuses[i].before)))
-			return true;
-	return false;
-}
+/* Either the two words side by side, or with no `before` the last word of the name. */
+static const struct {
+	struct span before;
+	struct span word;
+} excuses[] = {
+#define PLAIN(before, word) { SPAN_INIT(before), SPAN_INIT(word) },
+#define ABOUT(word) { { NULL, 0 }, SPAN_INIT(word) },
+#include "data/env/plain_words.def"
+};
 
 static bool is_upper(char c)
 {
@@ -61,43 +32,73 @@ static bool is_lower(char c)
 	return c >= 'a' && c <= 'z';
 }
 
-/* Takes the next word from *rest; an empty one at the end. "APIKey" is one word, "apiKey" two. */
-static inline struct span next_word(struct span *rest)
+/* Whether one word runs on from name[at - 1] to name[at]. "APIKey" is one word, and "apiKey" two. */
+static bool joins(struct span name, size_t at)
 {
-	const char *const end = rest->ptr + rest->len;
-	const char *start = rest->ptr;
-	while (start < end && !is_upper(*start) && !is_lower(*start))
-		start++;
-	const char *at = start;
-	while (at < end && is_upper(*at))
-		at++;
-	while (at < end && is_lower(*at))
-		at++;
-	*rest = span_make(at, (size_t)(end - at));
-	return span_make(start, (size_t)(at - start));
+	if (at == 0 || at == name.len)
+		return false;
+	const char left = name.ptr[at - 1];
+	const char right = name.ptr[at];
+	return is_upper(left) ? is_upper(right) || is_lower(right) : is_lower(left) && is_lower(right);
 }
 
-static struct span last_word(struct span name)
+/* The last word before name[end]; empty if there is none. */
+static struct span word_before(struct span name, size_t end)
 {
-	struct span last = SPAN("");
-	for (struct span word = next_word(&name); word.len > 0; word = next_word(&name))
-		last = word;
-	return last;
+	while (end > 0 && !is_upper(name.ptr[end - 1]) && !is_lower(name.ptr[end - 1]))
+		end--;
+	size_t start = end > 0 ? end - 1 : 0;
+	while (joins(name, start))
+		start--;
+	return span_make(name.ptr + start, end - start);
+}
+
+static bool marks_secret(struct span word)
+{
+	for (size_t i = 0; i < COUNT_OF(marks); i++)
+		if (word.len >= marks[i].word.len &&
+		    span_equal_fold(marks[i].whole ? word : span_skip(word, word.len - marks[i].word.len),
+				    marks[i].word))
+			return true;
+	return false;
+}
+
+static bool is_excused(struct span before, struct span word, struct span last)
+{
+	for (size_t i = 0; i < COUNT_OF(excuses); i++)
+		if (excuses[i].before.ptr
+			    ? span_equal_fold(word, excuses[i].word) && span_equal_fold(before, excuses[i].before)
+			    : span_equal_fold(last, excuses[i].word))
+			return true;
+	return false;
+}
+
+/* With the last three letters of each mark, in either case. */
+static void fill(struct sieve *sieve)
+{
+	for (size_t i = 0; i < COUNT_OF(marks); i++) {
+		const struct span ending = span_skip(marks[i].word, marks[i].word.len - 3);
+		for (size_t place = 0; place < 3; place++) {
+			sieve_allow(sieve, i, place, ending.ptr[place]);
+			sieve_allow(sieve, i, place, (char)(ending.ptr[place] - 'a' + 'A'));
+		}
+	}
+	sieve->filled = true;
 }
 
 bool detect_name(struct span name)
 {
-	struct span before = SPAN("");
+	static struct sieve sieve;
 	struct span last = SPAN("");
-	struct span rest = name;
-	while (rest.len > 0) {
-		const struct span word = next_word(&rest);
-		if (marks_secret(word)) {
-			last = last.len > 0 ? last : last_word(name);
-			if (!is_excused(before, word, last))
-				return true;
-		}
-		before = word;
+	if (!sieve.filled)
+		fill(&sieve);
+	for (size_t at = 0; (at = sieve_next(&sieve, name, at)) < name.len; at++) {
+		const struct span word = joins(name, at + 3) ? SPAN("") : word_before(name, at + 3);
+		if (word.len == 0 || !marks_secret(word))
+			continue;
+		last = last.len > 0 ? last : word_before(name, name.len);
+		if (!is_excused(word_before(name, (size_t)(word.ptr - name.ptr)), word, last))
+			return true;
 	}
 	return false;
 }

@@ -45,11 +45,20 @@ static struct slot split(const char *entry)
 	return (struct slot){ .name = span_make(entry, (size_t)(equals - entry)), .value = span_of(equals + 1) };
 }
 
+/* Whether it can be printed: "TOKEN==" has the token for its name. No token starts like "WORD_". */
+static bool is_safe_name(struct span name)
+{
+	size_t capitals = 0;
+	while (name.ptr[capitals] >= 'A' && name.ptr[capitals] <= 'Z')
+		capitals++;
+	return name.len > 0 && ((capitals > 0 && name.ptr[capitals] == '_') || !detect_value(name, NULL));
+}
+
 /* An entry of an environment. If it has no name that is safe to report, all of it counts as a value. */
 static struct slot split_entry(const char *entry)
 {
 	struct slot slot = split(entry);
-	if (!slot.value.ptr || slot.name.len == 0 || detect_value(slot.name, NULL))
+	if (!slot.value.ptr || !is_safe_name(slot.name))
 		slot = (struct slot){ .name = SPAN(""), .value = span_of(entry), .rule = AMBIT_MALFORMED };
 	slot.inherited = slot.value;
 	return slot;
@@ -103,7 +112,7 @@ static bool apply(struct filter *filter, const char *const *list, enum ambit_rul
 {
 	for (; list && *list; list++) {
 		struct slot given = split(*list);
-		if (given.name.len == 0 || (rule == AMBIT_TRUSTED && !given.value.ptr))
+		if (!is_safe_name(given.name) || (rule == AMBIT_TRUSTED && !given.value.ptr))
 			return false;
 		struct slot *const slot = find(filter, given.name);
 		given.rule = rule;
@@ -192,7 +201,8 @@ static bool passes(const struct slot *slot)
 
 static char *put(char *end, struct span text, char after)
 {
-	memcpy(end, text.ptr, text.len);
+	if (text.ptr)
+		memcpy(end, text.ptr, text.len);
 	end[text.len] = after;
 	return end + text.len + 1;
 }
@@ -232,20 +242,19 @@ static enum ambit_status report(const struct slot *slots, size_t count, bool bui
 	char **envp = (char **)(findings + count);
 	char *names = (char *)(envp + count + 1);
 	char *values = names + names_size;
-	*result = (struct result){ { building && !refused ? envp : NULL, variables, count, findings, 0 },
-				   values,
-				   values_size };
+	*result = (struct result){ { NULL, variables, count, findings, 0 }, values, values_size };
 	for (size_t i = 0; i < count; i++) {
 		variables[i] = describe(&slots[i], names);
 		names = put(names, slots[i].name, '\0');
 		if (variables[i].secret)
 			findings[result->public.finding_count++] = &variables[i];
-		if (variables[i].passed && result->public.envp) {
+		if (variables[i].passed && building) {
 			*envp++ = values;
 			values = put(put(values, slots[i].name, '='), slots[i].value, '\0');
 		}
 	}
 	*envp = NULL;
+	result->public.envp = building && !refused ? (char **)(findings + count) : NULL;
 	*out = &result->public;
 	return refused ? AMBIT_SECRET : AMBIT_OK;
 }

@@ -94,11 +94,11 @@ static uint32_t head_of(const char *bytes)
 }
 
 /* A password like "postgres" is also part of innocent values, such as PATH. */
-static bool is_everyday_text(struct span secret)
+static bool is_everyday_word(struct span secret)
 {
 	if (secret.len > NEEDLE_WORD_MOST)
 		return false;
-	for (size_t i = 0; secret.len >= NEEDLE_LEAST && i < secret.len; i++)
+	for (size_t i = 0; i < secret.len; i++)
 		if (secret.ptr[i] < 'a' || secret.ptr[i] > 'z')
 			return false;
 	return true;
@@ -109,7 +109,7 @@ bool needles_add(struct needles *needles, struct span secret)
 	/* A long secret is known by its end, which bounds the work at each place in a text. */
 	if (secret.len > NEEDLE_MOST)
 		secret = span_skip(secret, secret.len - NEEDLE_MOST);
-	if (!is_everyday_text(secret)) {
+	if (secret.len >= NEEDLE_LEAST && !is_everyday_word(secret)) {
 		const uint32_t head = head_of(secret.ptr);
 		needles->heads[head / 64] |= (uint64_t)1 << head % 64;
 		needles->lengths |= (uint64_t)1 << (secret.len - 1);
@@ -121,7 +121,7 @@ static bool begins_with_needle(const struct needles *needles, struct span text)
 {
 	for (size_t len = NEEDLE_LEAST; len <= NEEDLE_MOST && len <= text.len; len++)
 		if (needles->lengths >> (len - 1) & 1 && set_find(&needles->set, span_head(text, len)) &&
-		    !is_everyday_text(span_head(text, len)))
+		    !is_everyday_word(span_head(text, len)))
 			return true;
 	return false;
 }
