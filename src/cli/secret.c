@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "env/detect.h"
+#include "policy/grant.h"
 #include "vault/command.h"
 #include "vault/keychain.h"
 #include "vault/store.h"
@@ -27,18 +28,13 @@ void secret_print(const char *format, ...)
 
 bool secret_parse_host(struct arena *arena, const char *text, const char **host, struct error *err)
 {
-	char name[HOST_NAME_SIZE];
-	uint16_t port = 443;
-	struct span path = span_of(text);
-	span_eat(&path, SPAN("https://"));
-	bool valid = host_port_parse(span_cut(&path, '/'), name, &port) && path.len <= 1024;
-	for (size_t i = 0; i < path.len; i++)
-		valid = valid && path.ptr[i] > ' ' && path.ptr[i] < 0x7f && !strchr("?#", path.ptr[i]);
-	if (!valid)
-		return fail(err, "write HOST[:PORT][/PATH], as in api.example.com", "--host does not name a host");
-	*host = arena_printf(arena, strchr(name, ':') ? "[%s]%s%s%.*s" : "%s%s%s%.*s", name,
-			     port == 443 ? "" : arena_printf(arena, ":%u", port), path.len > 0 ? "/" : "",
-			     SPAN_ARG(path));
+	struct grant grant = { 0 };
+	struct span given = span_of(text);
+	char formatted[HOST_TEXT_SIZE];
+	span_eat(&given, SPAN("https://"));
+	if (!grant_parse_host(arena, given, &grant, err))
+		return false;
+	*host = arena_printf(arena, "%s%s", host_port_format(grant.host, grant.port, formatted), grant.path ? grant.path : "");
 	return true;
 }
 

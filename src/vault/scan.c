@@ -35,6 +35,14 @@ static bool is_token(struct span value)
 	return true;
 }
 
+static bool is_header_name(struct span key)
+{
+	for (size_t i = 0; i < key.len; i++)
+		if (!char_is_alnum(key.ptr[i]) && key.ptr[i] != '-' && key.ptr[i] != '_')
+			return false;
+	return key.len > 0 && key.len <= NAME_STEM_MAX;
+}
+
 /* Such as USE_TOKEN=true or TOKEN_TTL=3600. */
 static bool is_setting(struct span value)
 {
@@ -152,7 +160,7 @@ static void consider_member(struct json_scan *state, const struct json_string *s
 	/* Named after the server, once that is known. */
 	slot->name = is_header || is_credential ? NULL : slot->name;
 	slot->header = is_header && !is_authorization ? arena_copy(arena, key) : NULL;
-	if (slot->header && (key.len == 0 || !is_token(key) || contains(key, "\\") || contains(key, ":")))
+	if (slot->header && !is_header_name(key))
 		slot->obstacle = "its key is not the name of a header";
 }
 
