@@ -22,18 +22,13 @@ static struct span name_of(const char *entry)
 	return span_make(entry, strcspn(entry, "="));
 }
 
-static const char *origin_text(struct arena *arena, struct origin origin)
-{
-	return origin.line > 0 ? arena_printf(arena, "%s:%u", origin.source, origin.line) : origin.source;
-}
-
 static bool add_passed(struct builder *builder, const struct entry *entry, bool sandboxed, struct error *err)
 {
 	struct arena *const arena = builder->caller->arena;
 	/* These can hold a token or a credential helper, and would displace the settings that ambit gives git. */
 	if (sandboxed && span_starts(span_of(entry->text), SPAN("GIT_CONFIG_")) && !strchr(entry->text, '='))
 		return fail(err, "run `git config --global` inside, or set the variable with NAME=VALUE",
-			    "%s: %s is never inherited by a sandbox", origin_text(arena, entry->origin), entry->text);
+			    "%s: %s is never inherited by a sandbox", origin_format(arena, entry->origin), entry->text);
 	table_put(arena, &builder->origins, name_of(entry->text), (void *)entry);
 	strings_add(arena, &builder->pass, entry->text);
 	return true;
@@ -53,7 +48,7 @@ static bool add_revealed(struct builder *builder, const struct entry *entry, boo
 		return false;
 	if (!value && source == VAULT_NOWHERE) {
 		error_set(err, 0, NULL, "%s: there is no secret %s to reveal",
-			  origin_text(caller->arena, entry->origin), entry->text);
+			  origin_format(caller->arena, entry->origin), entry->text);
 		return error_hint(err, "export it, or store it with `ambit secret set %s`", entry->text);
 	}
 	const struct span text = value ? secret_expose(value) : SPAN("");
@@ -84,14 +79,14 @@ static bool add_variable(struct environment *environment, const struct builder *
 		variable->rule >= AMBIT_ASKED ? table_get(&builder->origins, span_of(name)) : NULL;
 	const char *reason = variable->rule == AMBIT_TRUSTED ? "set by ambit" : variable->reason;
 	if (entry && variable->secret) {
-		error_set(err, 0, NULL, "%s: %s holds %s", origin_text(arena, entry->origin), name, reason);
+		error_set(err, 0, NULL, "%s: %s holds %s", origin_format(arena, entry->origin), name, reason);
 		return error_hint(err,
 				  "`ambit run --secret %s@HOST` (key `secrets`) lets a command use it unseen; "
 				  "--reveal %s (key `reveal`) passes its real value",
 				  name, name);
 	}
 	if (entry)
-		reason = arena_printf(arena, "%s by %s", reason, origin_text(arena, entry->origin));
+		reason = arena_printf(arena, "%s by %s", reason, origin_format(arena, entry->origin));
 	*LIST_PUSH(arena, &environment->variables) = (struct variable){
 		.name = name,
 		.passed = variable->passed,

@@ -182,7 +182,7 @@ static void placeholders_keep_their_form(void **state)
 static void near_misses_take_linear_time(void **state)
 {
 	static const char *const pieces[] = {
-		"eyJ-", ".eyJaaaaaaaaa-", "a://b:c",        "://",      "-----BEGIN ", "sk-",
+		"eyJ-", ".eyJaaaaaaaaa.x", "a://b:c",        "://",      "-----BEGIN ", "sk-",
 		"AKIA", "password=${",    "a://b:@sha256:", "cacheKey", "key_file_"
 	};
 	(void)state;
