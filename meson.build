@@ -24,7 +24,7 @@ data_table = custom_target('data', output: 'data_files.c',
   input: run_command(find, 'data/*.txt data/*/*.txt data/*.yaml data/*/*.yaml', check: true).stdout().split(),
   command: [find_program('tools/embed.py'), '@OUTPUT@', meson.current_source_dir() / 'data', '@INPUT@'])
 
-seccomp_tool = executable('seccomp', 'tools/seccomp.c', c_args: '-D_DEFAULT_SOURCE', native: true,
+seccomp_tool = executable('seccomp', 'tools/seccomp.c', c_args: ['-D_DEFAULT_SOURCE', '-fno-sanitize=all'], native: true,
   dependencies: dependency('libseccomp', native: true), override_options: ['b_sanitize=none', 'b_coverage=false'])
 seccomp_table = custom_target('seccomp_filters', output: 'seccomp_filters.c', capture: true,
   input: run_command(find, 'data/seccomp/*.rules', check: true).stdout().split(),

@@ -7,7 +7,8 @@ if get_option('tests')
   endforeach
   # Small programs that end-to-end tests run.
   foreach source : run_command(find, 'programs/*.c', check: true).stdout().split()
-    executable(source.split('/')[1].split('.')[0], source, override_options: ['b_sanitize=none', 'b_coverage=false'])
+    executable(source.split('/')[1].split('.')[0], source, c_args: '-fno-sanitize=all',
+      override_options: ['b_sanitize=none', 'b_coverage=false'])
   endforeach
   if get_option('fuzz')
     foreach source : run_command(find, 'fuzz/*.c', check: true).stdout().split()
