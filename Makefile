@@ -1,0 +1,73 @@
+# A thin layer over Meson. On Debian and Ubuntu each target first installs the packages that it lacks;
+# PACKAGES=true turns that off.
+PREFIX ?= /usr/local
+LIBDIR ?= lib
+PACKAGES ?= tools/packages.sh
+PYTHON ?= /usr/bin/python3
+RUFF ?= ruff
+JOBS ?= $(shell nproc)
+FUZZ ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_SECONDS ?= 600
+
+C_FILES = $(wildcard src/*/*.[ch] tools/*.c examples/*.c bench/*.c tests/*/*.[ch])
+SHELL_FILES = $(wildcard .ci/run */*.sh packaging/debian/p*)
+
+# One folder for each way of building.
+CHECKED = -Dtests=true -Dwerror=true
+SANITIZED = -Db_sanitize=address,undefined -Db_lundef=false
+OPTIONS_build = --prefix='$(abspath $(PREFIX))' --libdir='$(LIBDIR)'
+OPTIONS_build-deb = --prefix=/usr -Dstrip=true -Ddebug=false
+OPTIONS_build-test = $(CHECKED)
+OPTIONS_build-asan = $(CHECKED) $(SANITIZED) -Doptimization=1
+OPTIONS_build-fuzz = $(CHECKED) $(SANITIZED) -Dfuzz=true -Dc_args=-fsanitize=fuzzer-no-link
+BUILDS = build build-deb build-test build-asan build-fuzz
+build-fuzz: export CC = clang
+
+.PHONY: all demo test lint bench install uninstall deb cross coverage fuzz barriers clean $(BUILDS)
+.NOTPARALLEL:
+
+all: build
+
+needs-%:
+	@$(PACKAGES) $(subst -, ,$*)
+
+# Sources are found by pattern, so Meson looks again each time.
+$(BUILDS): needs-build
+	@mkdir -p $@
+	@meson setup $@ $(OPTIONS_$@) $(if $(wildcard $@/build.ninja),--reconfigure) > $@/setup.log || { cat $@/setup.log; false; }
+	ninja -C $@
+
+install: build
+	DESTDIR='$(abspath $(DESTDIR))' meson install -C build --no-rebuild --quiet
+
+# Installs into a scratch folder to learn what there is to remove.
+uninstall: build
+	rm -rf build/listed && meson install -C build --no-rebuild --quiet --destdir listed
+	cd build/listed && find . ! -type d -exec sh -c 'rm -f "$$0/$$1"' '$(abspath $(DESTDIR))' {} \; && \
+		find . -depth -type d -path '*/ambit*' -exec sh -c 'rmdir "$$0/$$1" 2> /dev/null' '$(abspath $(DESTDIR))' {} \;
+
+deb: needs-deb build-deb
+	rm -rf build-deb/root && meson install -C build-deb --no-rebuild --quiet --destdir root
+	packaging/deb.sh build-deb
+
+cross: needs-build-cross
+	tools/cross.sh build-aarch64
+
+lint: needs-test-lint build-test
+	clang-format --dry-run -Werror $(C_FILES)
+	$(RUFF) check && $(RUFF) format --check
+	shellcheck $(SHELL_FILES)
+	mandoc -Tlint -Wwarning man/*.[1-8]
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p build-test
+
+fuzz: needs-test-clang build-fuzz
+	printf '%s\n' $(FUZZ) | xargs -P $(JOBS) -n 1 tools/fuzz.sh build-fuzz $(FUZZ_SECONDS)
+
+barriers: needs-build-demo-test
+	$(PYTHON) tests/barriers/run.py
+
+bench: needs-demo-test-bench build
+	$(PYTHON) bench/run.py
+
+clean:
+	rm -rf $(BUILDS) build-aarch64 build-coverage

@@ -1,0 +1,26 @@
+#!/bin/bash
+# Installs what the named groups of packaging/packages.txt need and this machine lacks.
+set -euo pipefail
+
+if ! command -v apt-get > /dev/null; then
+	echo "This is not Debian or Ubuntu: install the equivalents of packaging/packages.txt ($*) yourself." >&2
+	exit 0
+fi
+
+installed=" $(dpkg-query -W -f '${db:Status-Status} ${Package} ${Provides}\n' | sed -n 's/^installed//p' | tr ',\n' '  ') "
+missing=()
+while read -r group packages; do
+	[[ " $* " == *" $group "* ]] || continue
+	for package in $packages; do
+		[[ $installed =~ \ (${package//+/\\+})\  ]] || missing+=("$package")
+	done
+done < "$(dirname "$0")/../packaging/packages.txt"
+((${#missing[@]})) || exit 0
+
+as_root=(env DEBIAN_FRONTEND=noninteractive)
+((EUID == 0)) || as_root=(sudo "${as_root[@]}")
+echo "Installing: ${missing[*]}" >&2
+# One broken source of somebody else's is no reason to stop; if ours is, the next step says so.
+"${as_root[@]}" apt-get update -qq || true
+wanted=$(IFS=,; echo "${missing[*]}")
+"${as_root[@]}" apt-get satisfy -y -qq --no-install-recommends --no-remove -o DPkg::Lock::Timeout=120 "$wanted" > /dev/null
