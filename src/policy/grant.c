@@ -21,7 +21,8 @@ static bool decode(struct span text, struct buf *out)
 			c = (char)(char_hex(text.ptr[i + 1]) * 16 + char_hex(text.ptr[i + 2]));
 			i += 2;
 		}
-		if ((uint8_t)c < ' ')
+		/* 0xc0 and 0xc1 start overlong UTF-8, a second spelling of "." and "/". */
+		if ((uint8_t)c < ' ' || (uint8_t)c == 0xc0 || (uint8_t)c == 0xc1)
 			return false;
 		buf_add_char(out, c);
 	}

@@ -101,8 +101,7 @@ static struct span index_key(enum host_kind kind, const char *name, uint16_t por
 	return span_make(key, 1 + sizeof(port) + len);
 }
 
-static const struct host_rule *look_up(const struct host_rules *rules, enum host_kind kind, const char *name,
-				       uint16_t port)
+static struct host_rule *look_up(const struct host_rules *rules, enum host_kind kind, const char *name, uint16_t port)
 {
 	char key[HOST_TEXT_SIZE];
 	return table_get(&rules->index, index_key(kind, name, port, key));
@@ -145,10 +144,11 @@ static void index_rule(struct arena *arena, struct host_rules *rules, struct hos
 static bool parse_rule(struct span entry, char name[HOST_NAME_SIZE], struct host_rule *rule)
 {
 	name[0] = '\0';
-	if (span_is(entry, "*") || span_eat(&entry, SPAN("*:"))) {
-		rule->kind = HOST_ANY;
-		return span_is(entry, "*") || port_parse(entry, &rule->port);
-	}
+	rule->kind = HOST_ANY;
+	if (span_is(entry, "*"))
+		return true;
+	if (span_eat(&entry, SPAN("*:")))
+		return port_parse(entry, &rule->port);
 	const bool suffix = span_eat(&entry, SPAN("*."));
 	if (!host_port_parse(entry, name, &rule->port) && !host_normalize(entry, name))
 		return false;
@@ -176,8 +176,11 @@ static bool add_rule(struct policy *policy, struct host_rules *rules, struct spa
 		return fail(err, rule_hint(entry), "%s is not a host", word_quote(policy->arena, entry));
 	rule.port_implied = rule.port == 0;
 	rule.port = rule.port_implied ? HTTPS_PORT : rule.port;
-	if (look_up(rules, rule.kind, name, rule.port))
+	struct host_rule *const known = look_up(rules, rule.kind, name, rule.port);
+	if (known) {
+		known->port_implied = known->port_implied && rule.port_implied;
 		return true;
+	}
 	if (rules->count >= POLICY_LIST_MAX)
 		return fail(err, "use *.suffix rules", "the list is over the limit of %d hosts", POLICY_LIST_MAX);
 	rule.name = rule.kind == HOST_LOOPBACK ? "localhost" : arena_copy(policy->arena, span_of(name));
