@@ -25,8 +25,11 @@ static void try_as(const char *path, struct span text)
 		if (!slot->obstacle)
 			values[i] = span_of(placeholder);
 	}
-	if (!scan_replace(&before, path, text, values, &migrated, &err) ||
-	    !scan_file(&after, path, buf_span(&migrated), &err))
+	const bool replaced = scan_replace(&before, path, text, values, &migrated, &err);
+	/* In a .env file a value may hold the quote that closes an earlier line's, and then refusing is right. */
+	if (!replaced && !before.json)
+		return;
+	if (!replaced || !scan_file(&after, path, buf_span(&migrated), &err))
 		abort();
 	for (size_t i = 0; i < before.slots.count; i++)
 		if (strcmp(before.slots.items[i].place, after.slots.items[i].place) != 0)
