@@ -30,6 +30,8 @@ struct mount {
 	struct span text;
 	bool optional; /* left out if `source` or `path` is missing; else that stops the launch */
 	struct origin origin;
+	const char *covered; /* the host path that it lies on, if it narrows another mount; else NULL */
+	bool pin;            /* grants nothing: it only keeps a folder or link from being replaced */
 };
 
 struct plan {
@@ -43,6 +45,7 @@ struct plan {
 	struct strings variables;    /* NAME=VALUE that ambit sets inside; the role's `env` overrides them */
 	struct strings github_repos; /* owner/name of the work tree's GitHub remotes */
 	LIST(struct audit_event) findings;
+	struct draft *draft; /* private */
 };
 
 /* First: finds the work folder (NULL: the current one) and its repository, and fills caller->writable. */

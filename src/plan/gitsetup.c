@@ -1,0 +1,156 @@
+/* git's settings inside: a file of their own, below the repository's in rank, as the user's are outside. */
+#include "base/cache.h"
+#include "base/file.h"
+#include "base/spawn.h"
+#include "plan/draft.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#define SETTINGS_FILE PLAN_RUN_FOLDER "/gitconfig"
+
+enum {
+	GIT_TIMEOUT_MS = 10000,
+	GIT_OUTPUT_MAX = 1024 * 1024,
+};
+
+static void add_quoted(struct buf *out, struct span text)
+{
+	buf_add_char(out, '"');
+	for (size_t i = 0; i < text.len; i++) {
+		if (text.ptr[i] == '"' || text.ptr[i] == '\\' || text.ptr[i] == '\n')
+			buf_add_char(out, '\\');
+		buf_add_char(out, (char)(text.ptr[i] == '\n' ? 'n' : text.ptr[i]));
+	}
+	buf_add_char(out, '"');
+}
+
+static void add_setting(struct buf *out, const char *key, struct span value)
+{
+	const char *const first = strchr(key, '.');
+	const char *const last = strrchr(key, '.');
+	buf_printf(out, "[%.*s", (int)(first - key), key);
+	if (first != last) {
+		buf_add_char(out, ' ');
+		add_quoted(out, span_make(first + 1, (size_t)(last - first - 1)));
+	}
+	buf_printf(out, "]\n\t%s = ", last + 1);
+	add_quoted(out, value);
+	buf_add_char(out, '\n');
+}
+
+void plan_git_config(struct plan *plan, const char *key, const char *value)
+{
+	AUTO_BUF struct buf setting = { 0 };
+	add_setting(&setting, key, span_of(value));
+	strings_add(plan->draft->arena, &plan->draft->git_settings, arena_copy(plan->draft->arena, buf_span(&setting)));
+}
+
+/* Takes a field that ends with a NUL, from text that does. */
+static struct span next_field(struct span *rest)
+{
+	const struct span field = span_of(rest->ptr);
+	*rest = span_skip(*rest, field.len + 1);
+	return field;
+}
+
+/*
+ * Asks git for the user's own settings, of which it keeps the name and email, and the files that they came from.
+ * `git config` starts no other program. It is told the repository for the sake of includeIf alone.
+ */
+static bool ask_identity(struct plan *plan, struct buf *identity, struct buf *files)
+{
+	struct arena *const arena = plan->draft->arena;
+	const char *const gitdir = plan->draft->repo.gitdir;
+	const char *const argv[] = { caller_program(plan->caller, "git"),
+				     arena_printf(arena, "--git-dir=%s", gitdir ? gitdir : "/nonexistent"),
+				     "config",
+				     "--list",
+				     "--null",
+				     "--show-scope",
+				     "--show-origin",
+				     NULL };
+	const struct spawn spawn = { argv, caller_host_environment(plan->caller), { -1, -1, -1, -1 }, false };
+	struct spawn_output output = { .timeout_ms = GIT_TIMEOUT_MS, .limit = GIT_OUTPUT_MAX };
+	struct error ignored;
+	const bool answered = argv[0] && spawn_capture(&spawn, &output, &ignored) && output.status == 0;
+	struct span last = SPAN("");
+	for (struct span rest = buf_span(&output.text); answered && rest.len > 0;) {
+		const struct span scope = next_field(&rest);
+		struct span file = next_field(&rest);
+		struct span value = next_field(&rest);
+		const struct span key = span_cut(&value, '\n');
+		if (!span_is(scope, "global") || !span_eat(&file, SPAN("file:")))
+			continue;
+		if (span_is(key, "user.name") || span_is(key, "user.email"))
+			add_setting(identity, arena_copy(arena, key), value);
+		if (!span_equal(file, last))
+			buf_add(files, span_make(file.ptr, file.len + 1));
+		last = file;
+	}
+	buf_free(&output.text);
+	return answered;
+}
+
+static void stamp_files(struct buf *stamp, struct span files)
+{
+	while (files.len > 0)
+		cache_stamp_file(stamp, next_field(&files).ptr);
+}
+
+/* Two answers are kept: which files the settings come from, and under their stamp the identity. */
+static void add_identity(struct plan *plan, struct buf *out)
+{
+	const struct caller *const caller = plan->caller;
+	const char *const named = caller_get(caller, "GIT_CONFIG_GLOBAL");
+	const char *const roots[] = {
+		named ? named : path_join(caller->arena, caller->home, ".gitconfig"),
+		path_join(caller->arena, caller_folder(caller, "XDG_CONFIG_HOME", ".config"), "git/config"),
+	};
+	if (access(roots[0], F_OK) < 0 && access(roots[1], F_OK) < 0)
+		return;
+	AUTO_BUF struct buf roots_stamp = { 0 };
+	AUTO_BUF struct buf stamp = { 0 };
+	AUTO_BUF struct buf files = { 0 };
+	AUTO_BUF struct buf identity = { 0 };
+	const uint64_t place = span_hash(span_of(plan->draft->repo.gitdir));
+	const char *const files_name = arena_printf(caller->arena, "git-files-%016" PRIx64, place);
+	const char *const identity_name = arena_printf(caller->arena, "git-user-%016" PRIx64, place);
+	for (size_t i = 0; i < COUNT(roots); i++)
+		cache_stamp_file(&roots_stamp, roots[i]);
+	if (cache_get(caller, files_name, &roots_stamp, &files)) {
+		stamp_files(&stamp, buf_span(&files));
+		if (cache_get(caller, identity_name, &stamp, out))
+			return;
+	}
+	buf_free(&files);
+	buf_free(&stamp);
+	if (!ask_identity(plan, &identity, &files))
+		return;
+	stamp_files(&stamp, buf_span(&files));
+	cache_put(caller, identity_name, &stamp, buf_span(&identity));
+	cache_put(caller, files_name, &roots_stamp, buf_span(&files));
+	buf_add(out, buf_span(&identity));
+}
+
+void git_setup_add(struct plan *plan)
+{
+	struct draft *const draft = plan->draft;
+	AUTO_BUF struct buf text = { 0 };
+	add_setting(&text, "include.path", SPAN("/etc/gitconfig"));
+	/* .git/config is read-only, so a new branch must get by without an upstream recorded there. */
+	add_setting(&text, "push.default", SPAN("current"));
+	add_setting(&text, "branch.autoSetupMerge", SPAN("false"));
+	add_identity(plan, &text);
+	for (size_t i = 0; i < draft->git_settings.count; i++)
+		buf_add(&text, span_of(draft->git_settings.items[i]));
+	rule_add(plan, RANK_BASE,
+		 (struct mount){ .kind = MOUNT_TEXT,
+				 .path = SETTINGS_FILE,
+				 .text = span_of(arena_copy(draft->arena, buf_span(&text))),
+				 .origin = { "git's settings", 0 } });
+	plan_set(plan, "GIT_CONFIG_SYSTEM", SETTINGS_FILE);
+	/* From a subfolder, git must cross a mount to find the repository. */
+	if (draft->repo.top && strcmp(draft->repo.top, plan->cwd) != 0)
+		plan_set(plan, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
+}
