@@ -88,6 +88,7 @@ static bool read_text(struct reader *reader, struct node *node)
 	if (plain && (text.len == 0 || span_is(text, "~") || span_equal_fold(text, SPAN("null"))))
 		return true;
 	node->kind = NODE_TEXT;
+	node->wrapped = reader->event.end_mark.line > reader->event.start_mark.line;
 	node->text = span_make(arena_copy(reader->arena, text), text.len);
 	return true;
 }

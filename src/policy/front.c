@@ -47,10 +47,7 @@ static struct span key_of(struct span line, struct span *value)
 	if (key.len == line.len || span_starts(line, SPAN("- ")))
 		return SPAN("");
 	*value = span_trim(*value);
-	key = span_trim(key);
-	if (key.len > 2 && (key.ptr[0] == '"' || key.ptr[0] == '\'') && key.ptr[key.len - 1] == key.ptr[0])
-		key = span_trim(span_make(key.ptr + 1, key.len - 2));
-	return key;
+	return span_trim(word_unquote(span_trim(key)));
 }
 
 /* Whether a line is one of our keys and a value, whatever stands between them. Prose has more words. */

@@ -136,8 +136,10 @@ static bool add_path(struct policy *policy, struct entries *list, const struct s
 	if (path.len >= PATH_MAX)
 		return fail(err, "use a shorter one", "the path is over the limit of %d bytes", PATH_MAX - 1);
 	/* Taken as the name of a file in the work folder, these would hide nothing and say nothing. */
-	if (path.ptr[0] == '$' || (path.ptr[0] == '~' && path.len > 1 && path.ptr[1] != '/'))
-		return refuse(policy, setting, "expanded", "start the path with /, ~/ or ./", err);
+	if (memchr(path.ptr, '*', path.len))
+		return refuse(policy, setting, "expanded", "name each file, or the folder that holds them", err);
+	if (path.ptr[0] == '$' || path.ptr[0] == '-' || (path.ptr[0] == '~' && path.len > 1 && path.ptr[1] != '/'))
+		return refuse(policy, setting, "a plain path", "start the path with /, ~/ or ./", err);
 	return add_entry(policy, list, setting, err);
 }
 

@@ -129,7 +129,7 @@ static bool merge_commas(struct policy *policy, const struct key *key, struct sp
 			return fail(err, "write [\"A=1,2\"] for one variable, or [A=1, B] for two",
 				    "the comma could end the value or be part of it");
 		assigned = assigns;
-		if (!key_set(policy, key, word, origin, UNKNOWN_CLOSES, err))
+		if (!key_set(policy, key, word_unquote(word), origin, UNKNOWN_CLOSES, err))
 			return false;
 	}
 	return true;
@@ -143,6 +143,9 @@ static bool merge_key(struct policy *policy, const struct fragment *fragment, co
 		return true;
 	if (!key_is_list(key) || value->kind == NODE_MAP)
 		return merge_entry(policy, key, value, origin, err) || blame(policy->arena, origin, err);
+	/* YAML joins such lines into one, which is a good path or value too, though not the one meant. */
+	if (key->form == FORM_TEXTS && value->wrapped)
+		return fail(err, "start each entry with a - and a space", "%s: %s goes on over several lines", origin_format(policy->arena, origin), key->name);
 	if (!merge_commas(policy, key, value->text, origin, err))
 		return blame(policy->arena, origin, err);
 	for (const struct node *item = value->items; item && item < value->items + value->count; item++)

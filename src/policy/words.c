@@ -47,6 +47,12 @@ bool word_next(struct span *rest, struct span *word)
 	return false;
 }
 
+struct span word_unquote(struct span text)
+{
+	const bool quoted = text.len > 2 && (text.ptr[0] == '"' || text.ptr[0] == '\'') && text.ptr[text.len - 1] == text.ptr[0];
+	return quoted ? span_make(text.ptr + 1, text.len - 2) : text;
+}
+
 bool word_made_of(struct span text, const char *extra)
 {
 	for (size_t i = 0; i < text.len; i++)

@@ -7,6 +7,8 @@
 size_t word_slips(struct span a, struct span b);
 /* Takes the next entry of a comma-separated list from *rest, trimmed. Empty ones are skipped. */
 bool word_next(struct span *rest, struct span *word);
+/* Without the pair of quotes around it, if it has one. */
+struct span word_unquote(struct span text);
 /* Whether `text` is not empty, and holds only ASCII letters, digits and the characters of `extra`. */
 bool word_made_of(struct span text, const char *extra);
 bool word_is_variable(struct span text);
