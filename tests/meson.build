@@ -3,7 +3,8 @@ if get_option('tests')
   everything = [base, env, policy, audit, vault, plan, sandbox, gate, broker]
   foreach source : run_command(find, 'unit/*.c', check: true).stdout().split()
     name = source.split('/')[1].split('.')[0]
-    test(name, executable(name, source, dependencies: [everything, cmocka]), timeout: 300)
+    test(name, executable(name, source, dependencies: [everything, cmocka, dependency('libseccomp')],
+      c_args: '-DSOURCE_ROOT="@0@"'.format(meson.project_source_root())), timeout: 300)
   endforeach
   # Small programs that end-to-end tests run.
   foreach source : run_command(find, 'programs/*.c', check: true).stdout().split()
