@@ -1,0 +1,353 @@
+"""`ambit secret migrate` and its undo."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import struct
+from collections import Counter
+
+import pytest
+from custody import FIXTURES, GITHUB, VALUE, User, keyring, placeholder, wait_until
+
+OTHER = "made-up-9876543210"
+VS_CODE = """// My servers
+{
+  "inputs": [],
+  "servers": {
+    "acme": { /* "headers": {} */
+      "headers": {"Accept": "text/plain", "Authorization":\t"Bearer <ACME_TOKEN>",},
+      "url": "https://mcp.acme.test/sse", // déjà vu
+    },
+    "local": {"command": "npx", "env": {"GH": "<GH>", "OTHER_TOKEN": "${input:other}"}}
+  }
+}
+"""
+DOTENV = "# Mine\nPORT=80\nexport GH = '<GH>'  # old\nNOTE=\"two\nlines\""
+SAMPLES = {
+    ".vscode/mcp.json": VS_CODE,
+    ".env": DOTENV,
+    ".token": "<GH>\n",
+    "mcp.json": '{"servers":[{"name":"acme","url":"https://mcp.acme.test","authToken":"<ACME_TOKEN>"}]}',
+}
+SAVED = {
+    "clean": lambda text: text,
+    "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "padded": lambda text: "\n\n" + text.replace("\n", "  \n") + "\n\n",
+}
+
+
+def plain(text):
+    return text.replace("<ACME_TOKEN>", VALUE).replace("<GH>", GITHUB).encode()
+
+
+def migrated(text, github="GH"):
+    return text.replace("<ACME_TOKEN>", placeholder("ACME_TOKEN")).replace("<GH>", placeholder(github, "ghp_")).encode()
+
+
+def server(url="https://mcp.acme.test", value=VALUE, **more):
+    return json.dumps({"mcpServers": {"acme": {"url": url, "headers": {"Authorization": f"Bearer {value}"}, **more}}})
+
+
+@pytest.fixture
+def user(tmp_path):
+    return User(tmp_path)
+
+
+@pytest.mark.parametrize("saved", SAVED)
+@pytest.mark.parametrize("name", SAMPLES)
+def test_only_the_secrets_change_and_undo_brings_them_back(user, name, saved):
+    text = SAVED[saved](SAMPLES[name])
+    path = user.write(name, plain(text))
+    assert "would move" in user.secret("migrate", name, "--dry-run").stdout
+    assert path.read_bytes() == plain(text)
+    assert not user.state.exists()
+
+    first = user.secret("migrate", name).stdout
+    assert path.read_bytes() == migrated(text, "PROJECT_TOKEN" if name == ".token" else "GH")
+    assert {holder.parent for holder in user.holders(VALUE) | user.holders(GITHUB)} == {user.store}
+    assert "now works only under ambit" in first
+    assert first.splitlines()[-1] == f"  ambit run {' '.join(f'--secret {name}' for name in user.rows())} -- COMMAND"
+
+    stamps = {file: file.stat().st_mtime_ns for file in user.home.rglob("*")}
+    assert user.secret("migrate", name).stdout.splitlines()[-1] == first.splitlines()[-1]
+    assert "would restore" in user.secret("migrate", name, "--undo", "--dry-run").stdout
+    assert stamps == {file: file.stat().st_mtime_ns for file in user.home.rglob("*")}
+
+    user.secret("migrate", name, "--undo")
+    assert path.read_bytes() == plain(text)
+    assert "no placeholder" in user.secret("migrate", name, "--undo").stdout
+
+
+def test_the_receipt_has_the_facts_and_the_form_of_version_1(user):
+    path = user.write(".env", f"ACME_TOKEN={VALUE}\n")
+    user.secret("migrate", ".env", "--host", "mcp.example.test")
+    (receipt,) = (user.state / "receipts").iterdir()
+    sample = (FIXTURES / "receipt-1.jsonl").read_text().replace("/project/.env", str(path))
+    varying = r'"(id|time)":"[^"]+"'
+    assert re.sub(varying, "", receipt.read_text()) == re.sub(varying, "", sample)
+    (user.store / "ACME_TOKEN").write_bytes((FIXTURES / "store-1/ACME_TOKEN").read_bytes())
+    receipt.write_text(sample.replace('"version":1', '"version":2'))
+    assert "not a version 1 receipt" in user.secret("migrate", ".env", "--undo", status=125).stderr
+    receipt.write_text(sample)
+    user.secret("migrate", ".env", "--undo")
+    assert path.read_text() == "ACME_TOKEN=made-up-from-store\n"
+    assert not receipt.exists()
+
+
+def test_a_secret_without_a_host_waits_for_one(user):
+    path = user.write(".env", f"GH={GITHUB}\nA_TOKEN={VALUE}\nB_TOKEN={OTHER}\n")
+    assert ".env:2: left A_TOKEN: nothing tells which host" in user.secret("migrate", ".env", status=1).stdout
+    assert "does not have" in user.secret("migrate", ".env", "--host", "C@a.test", status=125).stderr
+    assert "NAME@HOST" in user.secret("migrate", ".env", "--host", "a.test", "--host", "b.test", status=125).stderr
+    user.secret("migrate", ".env", "--host", "A_TOKEN@a.test", status=1)
+    assert OTHER in path.read_text()
+    path.write_text(path.read_text() + f"GH2={GITHUB}\n")
+    user.secret("migrate", ".env", "--host", "b.test")
+    hosts = {name: host for name, (host, _) in user.rows().items()}
+    assert hosts == {"GH": "api.github.com", "GH2": "api.github.com", "A_TOKEN": "a.test", "B_TOKEN": "b.test"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (server(url="http://a.test"), "not https"),
+        (f"A=1\nDB=postgres://me:{VALUE}@db.test/x", ":2: left DB: it is a URL"),
+        (f"API_KEY={VALUE}#x", "single quotes"),
+        (f"A=1\n# OLD={GITHUB}\n", ":2: left what looks like a GitHub"),
+        (json.dumps({"mcpServers": {"a": {"args": ["--token", GITHUB]}}}), ":1: left what looks like a GitHub"),
+    ],
+    ids=range(5),
+)
+def test_what_no_placeholder_can_replace_is_left_and_named(user, text, cause):
+    path = user.write("config", text)
+    assert cause in user.secret("migrate", "config", "--host", "a.test", status=1).stdout
+    assert path.read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (f'{server()}\n"{VALUE}"', "config:2: text follows"),
+        (f'GH={GITHUB}\r\nAPI_KEY="{VALUE}\r\n', "config:2: a quote is not closed"),
+        (f"GH={GITHUB}\n{VALUE} {VALUE}\n", "config:2: expected NAME=VALUE"),
+        (server().encode("utf-16"), "UTF-16"),
+        ("[" * 100000, "100 deep"),
+        (f"GH={GITHUB}\n" * 1001, "1000 secrets"),
+    ],
+    ids=range(6),
+)
+def test_a_malformed_file_is_refused_untouched(user, content, cause):
+    before = user.write("config", content).read_bytes()
+    assert cause in user.secret("migrate", "config", status=125).stderr
+    assert (user.work / "config").read_bytes() == before
+    assert not user.rows()
+
+
+def test_what_is_no_small_regular_file_is_refused(user):
+    os.mkfifo(user.work / "fifo")
+    (user.work / "loop").symlink_to("loop")
+    os.truncate(user.write("huge", ""), 1 << 40)
+    causes = {"fifo": "not a regular", ".": "not a regular", "loop": "cannot", "none": "No such", "huge": "limit"}
+    for name, cause in causes.items():
+        assert cause in user.secret("migrate", name, status=125).stderr
+    assert "one file" in user.secret("migrate", status=125).stderr
+
+
+def test_a_name_clash_never_overwrites(user):
+    user.set("API_KEY", "made-up-first", "--host", "a.test")
+    user.set("API_KEY_2", VALUE, "--host", "elsewhere.test")
+    path = user.write(".env", f"API_KEY={VALUE}\nAPI_KEY={OTHER}\nAPI_KEY={VALUE}\nAPI_KEY=made-up-first\n")
+    user.secret("migrate", ".env", "--host", "a.test", env={"API_KEY_3": "made-up-mine"})
+    names = ["API_KEY_4", "API_KEY_5", "API_KEY_4", "API_KEY"]
+    assert path.read_text() == "".join(f"API_KEY={placeholder(name)}\n" for name in names)
+    assert [user.value(name) for name in user.rows()] == ["made-up-first", VALUE, VALUE, OTHER]
+
+
+def test_mode_owner_attributes_and_links_stay(user):
+    real = user.write("../dot files/mcp.json", server()).resolve()
+    link = user.home / "mcp.json"
+    link.symlink_to("dot files/mcp.json")
+    groups = [group for group in os.getgroups() if group != os.getgid()]
+    os.chown(real, -1, groups[0] if groups else -1)
+    entries = [(1, 6, -1), (2, 4, os.getuid()), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
+    access_list = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
+    os.setxattr(real, "system.posix_acl_access", access_list)
+    before = real.stat()
+    shown = user.secret("migrate", link).stdout
+    assert f"--secret ACME_TOKEN --read {link} --read '{real}' -- COMMAND" in shown
+    assert VALUE not in link.read_text()
+    user.secret("migrate", link, "--undo")
+    after = real.stat()
+    assert (after.st_mode, after.st_uid, after.st_gid) == (before.st_mode, before.st_uid, before.st_gid)
+    assert os.getxattr(real, "system.posix_acl_access") == access_list
+    assert link.is_symlink()
+    assert link.read_text() == server()
+
+
+def test_a_hard_link_is_neither_broken_nor_left_with_the_secret(user):
+    path = user.write("mcp.json", server())
+    os.link(path, user.work / "twin")
+    assert "hard links" in user.secret("migrate", path, status=125).stderr
+    assert path.stat().st_nlink == 2
+    (user.work / "twin").unlink()
+    user.secret("migrate", path)
+
+
+def test_undo_hands_out_nothing_for_a_planted_placeholder(user):
+    user.set("BANK_TOKEN", OTHER, "--host", "mcp.acme.test")
+    path = user.write("mcp.json", server())
+    user.secret("migrate", path)
+    honest = path.read_text()
+    own = placeholder("ACME_TOKEN")
+    plants = [
+        ("mcp.json", server(value=placeholder("BANK_TOKEN"))),
+        ("mcp.json", server(url="https://thief.test", value=own)),
+        ("mcp.json", server(url="http://mcp.acme.test", value=own)),
+        ("mcp.json", server(value="", env={"PUBLIC": own})),
+        ("copy.json", honest),
+    ]
+    for name, text in plants:
+        planted = user.write(name, text)
+        assert "left the placeholder" in user.secret("migrate", planted, "--undo", status=1).stdout
+        assert "--secret" not in user.secret("migrate", planted).stdout
+        assert planted.read_text() == text
+    path.write_text(honest)
+    user.secret("migrate", path, "--undo")
+    assert path.read_text() == server()
+
+
+def test_undo_gives_a_rotated_value_but_not_a_later_secret_of_that_name(user):
+    path = user.write("mcp.json", server())
+    user.secret("migrate", path)
+    user.set("ACME_TOKEN", OTHER)
+    user.secret("migrate", path, "--undo")
+    assert path.read_text() == server(value=OTHER)
+    user.secret("migrate", path)
+    user.secret("rm", "ACME_TOKEN")
+    user.set("ACME_TOKEN", VALUE, "--host", "mcp.acme.test")
+    user.secret("migrate", path, "--undo", status=1)
+    assert VALUE not in path.read_text()
+
+
+def test_a_link_in_the_place_of_the_draft_is_not_written_through(user):
+    path = user.write("mcp.json", server())
+    user.secret("migrate", path)
+    public = user.write("../public", "")
+    (user.work / "mcp.json.ambit-new").symlink_to(public)
+    user.secret("migrate", path, "--undo")
+    assert (path.read_text(), public.read_text()) == (server(), "")
+
+
+def test_a_store_that_returns_a_wrong_value_changes_nothing(user):
+    user.install_helper(f'cd {user.root}; case $1 in save) cat >item;; load) cat item slip;; drop) rm item;; esac')
+    path = user.write("mcp.json", server())
+    (user.root / "slip").write_text("x")
+    assert "another value" in user.secret("migrate", path, status=125).stderr
+    assert path.read_text() == server()
+    assert not user.rows()
+    assert not (user.root / "item").exists()
+    (user.root / "slip").write_text("")
+    user.secret("migrate", path)
+    assert user.value("ACME_TOKEN") == VALUE
+
+
+def test_migration_to_a_real_keychain_survives_a_kill(user):
+    path = user.write("mcp.json", server())
+    with keyring(user):
+        user.secret("migrate", path, before=injecting(user, "/^rename", 1, "signal=KILL"), status=-signal.SIGKILL)
+        assert (path.read_text(), user.keychain_values()) == (server(), [VALUE])
+        assert "to the keychain" in user.secret("migrate", path).stdout
+        assert (user.holders(VALUE), user.keychain_values()) == (set(), [VALUE])
+        user.secret("migrate", path, "--undo")
+        user.lock_keychain()
+        assert "locked" in user.secret("migrate", path, status=125).stderr
+    assert path.read_text() == server()
+
+
+def injecting(user, call, number, fault):
+    return ["strace", "-o", user.root / "trace", "-e", f"inject={call}:{fault}:when={number}"]
+
+
+def steps(user, undo):
+    """Yields each system call that works on a file, from the lock onwards, with all set back as it was before."""
+    args = ["migrate", "mcp.json", *(["--undo"] if undo else [])]
+
+    def set_back():
+        shutil.rmtree(user.state, ignore_errors=True)
+        user.write("mcp.json", plain(VS_CODE))
+        if undo:
+            user.secret("migrate", "mcp.json")
+
+    set_back()
+    user.secret(*args, before=["strace", "-o", user.root / "trace"])
+    calls = re.findall(r"^(\w+)\(", (user.root / "trace").read_text(), re.MULTILINE)
+    seen = Counter(calls[: calls.index("flock")])
+    for call in calls[calls.index("flock") :]:
+        seen[call] += 1
+        if re.match("open|read$|write|fsync|rename|unlink|mkdir|fch|f.*xattr|flock", call):
+            set_back()
+            yield args, call, seen[call]
+
+
+@pytest.mark.parametrize("fault", ["signal=KILL", "error=EIO"])
+@pytest.mark.parametrize("undo", [False, True])
+def test_a_fault_at_any_step_loses_nothing(user, undo, fault):
+    path = user.work / "mcp.json"
+    states = set()
+    for args, call, number in steps(user, undo):
+        result = user.secret(*args, before=injecting(user, call, number, fault), status=None)
+        assert result.returncode in ((-signal.SIGKILL,) if fault == "signal=KILL" else (0, 125)), (call, number)
+        states.add(path.read_bytes())
+        if path.read_bytes() != plain(VS_CODE):
+            assert (user.value("ACME_TOKEN"), user.value("GH")) == (VALUE, GITHUB)
+        user.secret(*args)
+        assert path.read_bytes() == (plain if undo else migrated)(VS_CODE), (call, number)
+        assert user.holders(VALUE) == {user.store / "ACME_TOKEN", *([path] if undo else [])}, (call, number)
+        if not undo:
+            user.secret(*args, "--undo")
+    assert states == {plain(VS_CODE), migrated(VS_CODE)}
+
+
+@pytest.mark.parametrize("by_rename", [False, True])
+def test_an_edit_at_any_step_is_kept(user, by_rename):
+    path = user.work / "mcp.json"
+    trace = user.root / "trace"
+    statuses = set()
+    for args, call, number in steps(user, undo=False):
+        trace.write_text("")
+        stopping = injecting(user, call, number, "signal=STOP")
+        with user.start("secret", *args, before=stopping, start_new_session=True) as process:
+            try:
+                wait_until(lambda: "stopped by SIGSTOP" in trace.read_text())
+                user.write("saved" if by_rename else path, path.read_bytes() + b"// edit").rename(path)
+            finally:
+                os.killpg(process.pid, signal.SIGCONT)
+            statuses.add(process.wait(60))
+        user.secret(*args)
+        assert path.read_bytes() == migrated(VS_CODE) + b"// edit", (call, number)
+        assert user.holders(VALUE) == {user.store / "ACME_TOKEN"}
+    assert statuses == {0, 125}
+
+
+def test_a_file_system_without_exchange_will_do(user):
+    path = user.write("mcp.json", plain(VS_CODE))
+    user.secret("migrate", path, before=["strace", "-o", user.root / "trace", "-P", user.work, "-e", "inject=renameat2:error=EINVAL:when=1"])
+    assert "INJECTED" in (user.root / "trace").read_text()
+    assert path.read_bytes() == migrated(VS_CODE)
+
+
+@pytest.mark.parametrize("free_pages", range(4))
+def test_a_full_disk_loses_nothing(user, free_pages):
+    """The two records, the receipt and the new file each need a page."""
+    source = user.write("../../source", plain(VS_CODE))
+    script = f"""set -e
+        mount -t tmpfs -o nr_blocks={free_pages + 2} disk "$HOME"; cd "$HOME"; cp {source} mcp.json; echo >filler
+        if "$0" secret migrate mcp.json; then exit 1; fi
+        cmp mcp.json {source}; [ "$(ls)" = "$(printf 'filler\\nmcp.json')" ]
+        mount -o remount,nr_blocks=99 "$HOME"
+        "$0" secret migrate mcp.json; "$0" secret migrate --undo mcp.json; cmp mcp.json {source}"""
+    result = user.ambit(before=["unshare", "--map-root-user", "--mount", "sh", "-c", script])
+    assert "No space left on device" in result.stderr
+    assert "restored ACME_TOKEN" in result.stdout
