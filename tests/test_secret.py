@@ -1,26 +1,20 @@
 """`ambit secret set`, `list` and `rm`, the back ends, and where a name is looked for."""
 
-import os
-import pty
 import re
-import select
 import shutil
 import signal
 import termios
 
 import pytest
-from custody import FIXTURES, GITHUB, VALUE, User, keyring, placeholder, session_bus
+from custody import FIXTURES, GITHUB, VALUE, placeholder, user  # noqa: F401
+from world.box import AMBIT
 
 
-@pytest.fixture
-def user(tmp_path):
-    return User(tmp_path)
 
 
 @pytest.fixture
 def daemon(user):
-    with keyring(user) as process:
-        yield process
+    return user.start_keyring()
 
 
 def test_set_list_replace_and_remove(user):
@@ -120,11 +114,10 @@ def test_format_1_is_read_and_others_are_refused(user):
 def test_concurrent_writers_lose_nothing(user):
     writers = [user.start("secret", "set", f"NAME_{number}") for number in range(16)]
     for number, writer in enumerate(writers):
-        writer.stdin.write(f"value-{number}")
+        writer.stdin.write(b"value-%d" % number)
         writer.stdin.close()
     for number, writer in enumerate(writers):
-        with writer:
-            assert writer.wait(60) == 0
+        writer.finish().ok()
         assert user.value(f"NAME_{number}") == f"value-{number}"
 
 
@@ -143,27 +136,18 @@ def test_a_lookup_costs_the_same_among_500(user):
 
 def at_prompt(user, keys):
     """Types at the prompt, on the process's own terminal. Returns its status and all that the terminal showed."""
-    master, terminal = pty.openpty()
-    before = termios.tcgetattr(terminal)
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
-    with user.start("secret", "set", "NAME", before=["setsid", "--ctty"], **streams) as process:
-        shown = b""
-        while b"not shown" not in shown:
-            assert select.select([master], [], [], 60)[0]
-            shown += os.read(master, 4096)
-        os.write(master, keys)
-        status = process.wait(60)
-    while select.select([master], [], [], 0)[0]:
-        shown += os.read(master, 4096)
-    assert termios.tcgetattr(terminal) == before
-    os.close(master)
-    os.close(terminal)
-    return status, shown.decode()
+    terminal = user.terminal(AMBIT, "secret", "set", "NAME")
+    terminal.expect("not shown")
+    terminal.send(keys)
+    status = terminal.wait()
+    usual = termios.ECHO | termios.ICANON
+    assert termios.tcgetattr(terminal.slave)[3] & usual == usual
+    return status, terminal.text
 
 
 @pytest.mark.parametrize(
     ("keys", "value"),
-    [(b"made-up\r", "made-up"), ("no\x15made-ué\x7fp\r\n".encode(), "made-up"), (b"k" * 9000 + b"\r", "k" * 9000)],
+    [("made-up\r", "made-up"), ("no\x15made-ué\x7fp\r\n", "made-up"), ("k" * 9000 + "\r", "k" * 9000)],
     ids=["plain", "edited", "long"],
 )
 def test_the_prompt_hides_the_value(user, keys, value):
@@ -174,7 +158,7 @@ def test_the_prompt_hides_the_value(user, keys, value):
 
 
 @pytest.mark.parametrize(
-    ("keys", "status"), [(b"made-up\x03", -signal.SIGINT), (b"one\rtwo\r", 125), (b"a\x1b[Db\r", 125), (b"\x04", 125)]
+    ("keys", "status"), [("made-up\x03", -signal.SIGINT), ("one\rtwo\r", 125), ("a\x1b[Db\r", 125), ("\x04", 125)]
 )
 def test_a_spoilt_prompt_stores_nothing(user, keys, status):
     assert at_prompt(user, keys)[0] == status
@@ -182,7 +166,7 @@ def test_a_spoilt_prompt_stores_nothing(user, keys, status):
 
 
 def test_a_command_runs_away_from_the_work_folder(user):
-    user.write("tool", "#!/bin/sh\necho planted").chmod(0o755)
+    user.write("tool", "#!/bin/sh\necho planted", 0o755)
     user.secret("set", "NAME", "--command", 'tool 2>/dev/null || echo "$PWD $WHO"')
     assert user.value("NAME", env={"PATH": ".::/usr/bin:/bin", "WHO": "me"}) == "/ me"
     assert user.rows() == {"NAME": ("-", "command")}
@@ -211,7 +195,7 @@ def test_the_keychain_is_the_default_and_holds_the_only_copy(user, daemon):
 
 def test_an_item_removed_by_hand_is_reported(user, daemon):
     user.set("NAME")
-    user.call("secret-tool", "clear", "xdg:schema", "ambit.Secret")
+    user.host("secret-tool", "clear", "xdg:schema", "ambit.Secret")
     assert "no longer has it" in user.reveal("NAME", status=125).stderr
     user.secret("rm", "NAME")
 
@@ -232,9 +216,9 @@ def test_a_locked_keychain_is_an_error_and_no_reason_for_a_file(user, daemon):
 def test_a_silent_keychain_is_an_error_within_the_deadline(user, daemon):
     user.set("NAME")
     daemon.send_signal(signal.SIGSTOP)
-    with user.start("env", "--reveal", "NAME", "--", "true") as reader:
-        assert "no answer in 10 s" in user.set("OTHER", status=125).stderr
-        assert "no answer in 10 s" in reader.communicate(timeout=60)[1]
+    reader = user.start("env", "--reveal", "NAME", "--", "true")
+    assert "no answer in 10 s" in user.set("OTHER", status=125).stderr
+    assert "no answer in 10 s" in reader.finish().stderr
     assert not user.holders(VALUE)
 
 
@@ -246,8 +230,8 @@ def test_a_session_without_the_keychain_moves_nothing_to_a_file(user, daemon):
 
 
 def test_only_a_bus_without_the_service_means_the_file_store(user):
-    with session_bus(user):
-        assert "file store" in user.set("NAME").stdout
+    user.start_bus()
+    assert "file store" in user.set("NAME").stdout
     gone = {"DBUS_SESSION_BUS_ADDRESS": f"unix:path={user.root}/gone"}
     assert "--backend file" in user.set("OTHER", status=125, env=gone).stderr
     assert list(user.rows()) == ["NAME"]

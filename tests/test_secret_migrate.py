@@ -9,7 +9,10 @@ import struct
 from collections import Counter
 
 import pytest
-from custody import FIXTURES, GITHUB, VALUE, User, keyring, placeholder, wait_until
+from custody import FIXTURES, GITHUB, VALUE, placeholder, user  # noqa: F401
+from world.box import wait_for
+
+
 
 OTHER = "made-up-9876543210"
 VS_CODE = """// My servers
@@ -50,11 +53,6 @@ def server(url="https://mcp.acme.test", value=VALUE, **more):
     return json.dumps({"mcpServers": {"acme": {"url": url, "headers": {"Authorization": f"Bearer {value}"}, **more}}})
 
 
-@pytest.fixture
-def user(tmp_path):
-    return User(tmp_path)
-
-
 @pytest.mark.parametrize("saved", SAVED)
 @pytest.mark.parametrize("name", SAMPLES)
 def test_only_the_secrets_change_and_undo_brings_them_back(user, name, saved):
@@ -65,15 +63,15 @@ def test_only_the_secrets_change_and_undo_brings_them_back(user, name, saved):
     assert not user.state.exists()
 
     first = user.secret("migrate", name).stdout
-    assert path.read_bytes() == migrated(text, "PROJECT_TOKEN" if name == ".token" else "GH")
+    assert path.read_bytes() == migrated(text, "WORK_TOKEN" if name == ".token" else "GH")
     assert {holder.parent for holder in user.holders(VALUE) | user.holders(GITHUB)} == {user.store}
     assert "now works only under ambit" in first
     assert first.splitlines()[-1] == f"  ambit run {' '.join(f'--secret {name}' for name in user.rows())} -- COMMAND"
 
-    stamps = {file: file.stat().st_mtime_ns for file in user.home.rglob("*")}
+    stamps = {file: file.stat().st_mtime_ns for file in user.files()}
     assert user.secret("migrate", name).stdout.splitlines()[-1] == first.splitlines()[-1]
     assert "would restore" in user.secret("migrate", name, "--undo", "--dry-run").stdout
-    assert stamps == {file: file.stat().st_mtime_ns for file in user.home.rglob("*")}
+    assert stamps == {file: file.stat().st_mtime_ns for file in user.files()}
 
     user.secret("migrate", name, "--undo")
     assert path.read_bytes() == plain(text)
@@ -166,7 +164,7 @@ def test_a_name_clash_never_overwrites(user):
 
 
 def test_mode_owner_attributes_and_links_stay(user):
-    real = user.write("../dot files/mcp.json", server()).resolve()
+    real = user.write("~/dot files/mcp.json", server())
     link = user.home / "mcp.json"
     link.symlink_to("dot files/mcp.json")
     groups = [group for group in os.getgroups() if group != os.getgid()]
@@ -255,14 +253,14 @@ def test_a_store_that_returns_a_wrong_value_changes_nothing(user):
 
 def test_migration_to_a_real_keychain_survives_a_kill(user):
     path = user.write("mcp.json", server())
-    with keyring(user):
-        user.secret("migrate", path, before=injecting(user, "/^rename", 1, "signal=KILL"), status=-signal.SIGKILL)
-        assert (path.read_text(), user.keychain_values()) == (server(), [VALUE])
-        assert "to the keychain" in user.secret("migrate", path).stdout
-        assert (user.holders(VALUE), user.keychain_values()) == (set(), [VALUE])
-        user.secret("migrate", path, "--undo")
-        user.lock_keychain()
-        assert "locked" in user.secret("migrate", path, status=125).stderr
+    user.start_keyring()
+    user.secret("migrate", path, before=injecting(user, "/^rename", 1, "signal=KILL"), status=-signal.SIGKILL)
+    assert (path.read_text(), user.keychain_values()) == (server(), [VALUE])
+    assert "to the keychain" in user.secret("migrate", path).stdout
+    assert (user.holders(VALUE), user.keychain_values()) == (set(), [VALUE])
+    user.secret("migrate", path, "--undo")
+    user.lock_keychain()
+    assert "locked" in user.secret("migrate", path, status=125).stderr
     assert path.read_text() == server()
 
 
@@ -318,13 +316,11 @@ def test_an_edit_at_any_step_is_kept(user, by_rename):
     for args, call, number in steps(user, undo=False):
         trace.write_text("")
         stopping = injecting(user, call, number, "signal=STOP")
-        with user.start("secret", *args, before=stopping, start_new_session=True) as process:
-            try:
-                wait_until(lambda: "stopped by SIGSTOP" in trace.read_text())
-                user.write("saved" if by_rename else path, path.read_bytes() + b"// edit").rename(path)
-            finally:
-                os.killpg(process.pid, signal.SIGCONT)
-            statuses.add(process.wait(60))
+        process = user.start("secret", *args, before=stopping)
+        wait_for(lambda: "stopped by SIGSTOP" in trace.read_text())
+        user.write("saved" if by_rename else path, path.read_bytes() + b"// edit").rename(path)
+        os.killpg(process.pid, signal.SIGCONT)
+        statuses.add(process.finish().returncode)
         user.secret(*args)
         assert path.read_bytes() == migrated(VS_CODE) + b"// edit", (call, number)
         assert user.holders(VALUE) == {user.store / "ACME_TOKEN"}
@@ -341,7 +337,7 @@ def test_a_file_system_without_exchange_will_do(user):
 @pytest.mark.parametrize("free_pages", range(4))
 def test_a_full_disk_loses_nothing(user, free_pages):
     """The two records, the receipt and the new file each need a page."""
-    source = user.write("../../source", plain(VS_CODE))
+    source = user.write("../source", plain(VS_CODE))
     script = f"""set -e
         mount -t tmpfs -o nr_blocks={free_pages + 2} disk "$HOME"; cd "$HOME"; cp {source} mcp.json; echo >filler
         if "$0" secret migrate mcp.json; then exit 1; fi
