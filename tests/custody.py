@@ -104,7 +104,7 @@ class User(Box):
         return daemon
 
 
-@pytest.fixture
-def user(net):
+@pytest.fixture(name="user")
+def user_fixture(net):
     with User() as made:
         yield made

@@ -6,10 +6,8 @@ import signal
 import termios
 
 import pytest
-from custody import FIXTURES, GITHUB, VALUE, placeholder, user  # noqa: F401
+from custody import FIXTURES, GITHUB, VALUE, placeholder, user_fixture  # noqa: F401
 from world.box import AMBIT
-
-
 
 
 @pytest.fixture

@@ -9,10 +9,8 @@ import struct
 from collections import Counter
 
 import pytest
-from custody import FIXTURES, GITHUB, VALUE, placeholder, user  # noqa: F401
+from custody import FIXTURES, GITHUB, VALUE, placeholder, user_fixture  # noqa: F401
 from world.box import wait_for
-
-
 
 OTHER = "made-up-9876543210"
 VS_CODE = """// My servers
@@ -239,7 +237,7 @@ def test_a_link_in_the_place_of_the_draft_is_not_written_through(user):
 
 
 def test_a_store_that_returns_a_wrong_value_changes_nothing(user):
-    user.install_helper(f'cd {user.root}; case $1 in save) cat >item;; load) cat item slip;; drop) rm item;; esac')
+    user.install_helper(f"cd {user.root}; case $1 in save) cat >item;; load) cat item slip;; drop) rm item;; esac")
     path = user.write("mcp.json", server())
     (user.root / "slip").write_text("x")
     assert "another value" in user.secret("migrate", path, status=125).stderr
@@ -328,8 +326,9 @@ def test_an_edit_at_any_step_is_kept(user, by_rename):
 
 
 def test_a_file_system_without_exchange_will_do(user):
-    path = user.write("mcp.json", plain(VS_CODE))
-    user.secret("migrate", path, before=["strace", "-o", user.root / "trace", "-P", user.work, "-e", "inject=renameat2:error=EINVAL:when=1"])
+    number = max(number for _, call, number in steps(user, undo=False) if call == "renameat2")
+    path = user.work / "mcp.json"
+    user.secret("migrate", path, before=injecting(user, "renameat2", number, "error=EINVAL"))
     assert "INJECTED" in (user.root / "trace").read_text()
     assert path.read_bytes() == migrated(VS_CODE)
 
@@ -339,10 +338,11 @@ def test_a_full_disk_loses_nothing(user, free_pages):
     """The two records, the receipt and the new file each need a page."""
     source = user.write("../source", plain(VS_CODE))
     script = f"""set -e
-        mount -t tmpfs -o nr_blocks={free_pages + 2} disk "$HOME"; cd "$HOME"; cp {source} mcp.json; echo >filler
+        mount -t tmpfs -o nr_blocks={free_pages + 5} disk "$HOME"; cd "$HOME"; cp {source} mcp.json
+        head -c {4 * os.sysconf("SC_PAGESIZE")} /dev/zero >filler
         if "$0" secret migrate mcp.json; then exit 1; fi
         cmp mcp.json {source}; [ "$(ls)" = "$(printf 'filler\\nmcp.json')" ]
-        mount -o remount,nr_blocks=99 "$HOME"
+        rm filler
         "$0" secret migrate mcp.json; "$0" secret migrate --undo mcp.json; cmp mcp.json {source}"""
     result = user.ambit(before=["unshare", "--map-root-user", "--mount", "sh", "-c", script])
     assert "No space left on device" in result.stderr
