@@ -16,6 +16,17 @@ enum audit_kind {
 	AUDIT_EXIT,    /* status */
 };
 
+enum {
+	AUDIT_KINDS = AUDIT_EXIT + 1,
+	AUDIT_VERSION = 1,
+};
+
+/* The "event" of each kind in the log. */
+extern const char *const audit_kind_names[AUDIT_KINDS];
+
+/* The detail of a host that was refused when its name was looked up, so that no port is known. */
+#define AUDIT_LOOKUP "lookup"
+
 /* Any string may be NULL or come from the sandbox. None may hold a secret, a query or a body. */
 struct audit_event {
 	enum audit_kind kind;
@@ -37,6 +48,12 @@ struct audit;
 /* Starts a run's log, at `path` or (NULL) in the state, and notes it as the last one of the folder `work`. */
 MUST_USE bool audit_open(const struct caller *caller, const char *path, const char *work, struct audit **out,
 			 struct error *err);
+/* One that keeps no file. */
+struct audit *audit_new(void);
+/* From now on, also says each verdict and fault on stderr. */
+void audit_echo(struct audit *audit);
+/* Where the run's control socket belongs: a path that fits sun_path, and holds until audit_close. */
+const char *audit_control_path(const struct audit *audit);
 /* The RUN of `ambit log` and `ambit allow`. */
 const char *audit_run_id(const struct audit *audit);
 /* From now on, keeps the recent refusals in this file, for the sandbox to read. Takes `fd`. */

@@ -22,11 +22,18 @@ struct gate_hooks {
 	int (*open_listener)(void *context, bool loopback, int family, uint16_t port);
 	/* A new non-blocking TCP socket in the sandbox's network namespace. -1 sets errno. */
 	int (*open_inside)(void *context, int family);
+	/* The only hook of gate_serve_proxy, and used by nothing else: whether this client may use the proxy. */
+	bool (*admits)(void *context, int client);
 };
 
 /* Borrows its arguments and copies `hooks`. */
 MUST_USE bool gate_new(struct event_base *base, const struct caller *caller, struct policy *policy, struct audit *audit,
 		       const struct gate_hooks *hooks, struct gate **out, struct error *err);
+/*
+ * Once the command has ended: runs the loop until what it sent last has gone upstream, for two seconds at most.
+ * Returns at once if nothing is under way. The hooks must still work.
+ */
+void gate_finish(struct gate *gate);
 /* Closes every connection and records the bytes moved. Accepts NULL. */
 void gate_free(struct gate *gate);
 
@@ -37,6 +44,11 @@ MUST_USE bool gate_serve_dns(struct gate *gate, int udp, int tcp_listener, struc
 MUST_USE bool gate_serve_port(struct gate *gate, int listener, uint16_t port, struct error *err);
 /* Sets up the rest through the hooks: `localhost:PORT` rules, `publish`, and the control socket of `ambit allow`. */
 MUST_USE bool gate_start(struct gate *gate, struct error *err);
+
+/* Takes a listener, and serves HTTP CONNECT on it to the clients that the `admits` hook accepts. */
+MUST_USE bool gate_serve_proxy(struct gate *gate, int listener, struct error *err);
+/* Closes the listeners and runs the loop until the last connection ends, the time is up or the loop is broken. */
+void gate_drain(struct gate *gate, uint32_t timeout_s);
 
 /*
  * Connects to an allowed host for the broker, under the same rules as a tunnel. Calls `done` once, never before

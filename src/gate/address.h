@@ -1,0 +1,33 @@
+/* IP addresses with a port. */
+#pragma once
+
+#include "base/error.h"
+#include "base/span.h"
+
+#include <netinet/in.h>
+
+union address {
+	struct sockaddr any;
+	struct sockaddr_in v4;
+	struct sockaddr_in6 v6;
+};
+
+/* An IP literal without brackets. */
+MUST_USE bool address_parse(const char *text, union address *address);
+void address_format(const union address *address, char text[INET6_ADDRSTRLEN]);
+void address_set_port(union address *address, uint16_t port);
+/* Ignores the ports. */
+bool address_equal(const union address *a, const union address *b);
+/* Turns an IPv4-mapped address, as a dual-stack socket reports it, into the IPv4 one. */
+void address_unmap(union address *address);
+/* A non-blocking TCP listener. -1 sets errno. */
+int address_listen(const union address *address);
+
+struct address_range {
+	union address base;
+	uint32_t bits;
+};
+
+/* ADDRESS or ADDRESS/BITS. */
+MUST_USE bool address_range_parse(struct span text, struct address_range *range);
+bool address_range_has(const struct address_range *range, const union address *address);

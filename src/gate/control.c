@@ -1,0 +1,113 @@
+#include "gate/control.h"
+
+#include "base/file.h"
+#include "base/wire.h"
+#include "gate/connection.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/un.h>
+
+enum {
+	ANSWER_S = 10,
+};
+
+static struct sockaddr_un unix_address(const char *path)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+	return address;
+}
+
+/* What cannot work in this run is refused before it becomes a rule. */
+static bool check_host(const struct gate *gate, const char *name, uint16_t port, struct error *err)
+{
+	struct host_decision decision;
+	union address literal;
+	const char *owner = NULL;
+	policy_decide_host(gate->policy, name, port, &decision);
+	if (decision.verdict != VERDICT_ALLOWED && decision.rule)
+		return fail(err, decision.fix, "%s", decision.reason);
+	if (!address_parse(name, &literal))
+		return true;
+	if (literal.any.sa_family == AF_INET6 && !gate->has_ipv6)
+		return fail(err, "allow the host's name, or start the run with this address",
+			    "this run has no route for IPv6 addresses");
+	return !names_find(&gate->names, &literal, &owner) || !owner ||
+	       fail(err, "start the run with this address", "in this run %s stands for %s", name, owner);
+}
+
+static bool allow(struct gate *gate, const char *entry, struct error *err)
+{
+	char name[HOST_NAME_SIZE];
+	uint16_t port = PORT_TLS;
+	if (gate->policy->offline)
+		return fail(err, "start it without --offline", "this run is offline");
+	if (host_port_parse(span_of(entry), name, &port) && !check_host(gate, name, port, err))
+		return false;
+	if (!policy_allow(gate->policy, arena_copy(gate->policy->arena, span_of(entry)),
+			  (struct origin){ "ambit allow", 0 }, err))
+		return false;
+	audit_record(gate->audit, &(struct audit_event){ .kind = AUDIT_ALLOW, .subject = entry });
+	return gate_follow_policy(gate, err);
+}
+
+static void read_request(struct connection *connection, bool closed)
+{
+	AUTO_WIRE struct wire request = { 0 };
+	AUTO_BUF struct buf reply = { 0 };
+	struct error err;
+	const bool received = wire_receive(connection->client, &request);
+	const char *const entry = wire_get_text(&request);
+	(void)closed;
+	if (received && request.type == CONTROL_ALLOW && wire_done(&request)) {
+		const bool done = allow(connection->gate, entry, &err);
+		wire_begin(&reply, done ? CONTROL_DONE : CONTROL_FAILED);
+		wire_put(&reply, span_of(done ? NULL : err.message));
+		wire_put(&reply, span_of(done ? NULL : err.hint));
+		const bool sent = wire_send(connection->client, &reply, NULL, 0);
+		(void)sent;
+	}
+	connection_free(connection);
+}
+
+static void serve_control(struct listener *listener, int client)
+{
+	connection_wait(connection_new(listener->gate, client), EV_READ, read_request);
+}
+
+bool control_open(struct gate *gate, struct error *err)
+{
+	const struct sockaddr_un address = unix_address(audit_control_path(gate->audit));
+	AUTO_FD int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (fd >= 0 && bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
+		gate->control_path = audit_control_path(gate->audit);
+	if (!gate->control_path || listen(fd, SOMAXCONN) < 0)
+		return fail_errno(err, "set XDG_STATE_HOME to a local folder", "cannot make a control socket in %s",
+				  gate->caller->state);
+	return gate_listen(gate, fd_take(&fd), 0, serve_control, err);
+}
+
+int control_connect(const char *path)
+{
+	const struct sockaddr_un address = unix_address(path);
+	const struct timeval patience = { .tv_sec = ANSWER_S };
+	AUTO_FD int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
+	    connect(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
+		return -1;
+	return fd_take(&fd);
+}
+
+bool control_allow(int channel, const char *entry, struct error *err)
+{
+	AUTO_BUF struct buf request = { 0 };
+	AUTO_WIRE struct wire reply = { 0 };
+	wire_begin(&request, CONTROL_ALLOW);
+	wire_put(&request, span_of(entry));
+	if (!wire_send(channel, &request, NULL, 0) || !wire_receive(channel, &reply))
+		return fail_errno(err, "if it is stopped, continue it", "the run does not answer");
+	const char *const message = wire_get_text(&reply);
+	const char *const hint = wire_get_text(&reply);
+	return (reply.type == CONTROL_DONE && wire_done(&reply)) || fail(err, hint, "%s", message);
+}
