@@ -2,24 +2,6 @@
 
 #include "base/file.h"
 
-#include <arpa/inet.h>
-
-bool address_parse(const char *text, union address *address)
-{
-	const bool v6 = strchr(text, ':') != NULL;
-	*address = (union address){ .v6.sin6_family = v6 ? AF_INET6 : AF_INET };
-	return inet_pton(address->any.sa_family, text, v6 ? (void *)&address->v6.sin6_addr : &address->v4.sin_addr) ==
-	       1;
-}
-
-void address_format(const union address *address, char text[INET6_ADDRSTRLEN])
-{
-	if (address->any.sa_family == AF_INET6)
-		inet_ntop(AF_INET6, &address->v6.sin6_addr, text, INET6_ADDRSTRLEN);
-	else
-		inet_ntop(AF_INET, &address->v4.sin_addr, text, INET6_ADDRSTRLEN);
-}
-
 void address_set_port(union address *address, uint16_t port)
 {
 	address->v4.sin_port = htons(port); /* Both families keep it in the same place. */
@@ -60,7 +42,7 @@ bool address_range_parse(struct span text, struct address_range *range)
 	AUTO_ARENA struct arena scratch = { 0 };
 	struct span length = text;
 	const struct span base = span_cut(&length, '/');
-	if (!address_parse(arena_copy(&scratch, base), &range->base))
+	if (!address_parse(arena_copy(&scratch, base), &range->base.storage))
 		return false;
 	uint64_t bits = 8 * address_bytes(&range->base).len;
 	if (base.len < text.len && !span_to_number(length, bits, &bits))

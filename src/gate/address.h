@@ -1,8 +1,7 @@
 /* IP addresses with a port. */
 #pragma once
 
-#include "base/error.h"
-#include "base/span.h"
+#include "policy/address.h"
 
 #include <netinet/in.h>
 
@@ -10,11 +9,9 @@ union address {
 	struct sockaddr any;
 	struct sockaddr_in v4;
 	struct sockaddr_in6 v6;
+	struct sockaddr_storage storage;
 };
 
-/* An IP literal without brackets. */
-MUST_USE bool address_parse(const char *text, union address *address);
-void address_format(const union address *address, char text[INET6_ADDRSTRLEN]);
 void address_set_port(union address *address, uint16_t port);
 /* Ignores the ports. */
 bool address_equal(const union address *a, const union address *b);

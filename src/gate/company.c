@@ -18,7 +18,7 @@ static bool entry_covers(struct span entry, const char *name, uint16_t port)
 	if (span_is(entry, "*"))
 		return true;
 	if (address_range_parse(entry, &range))
-		return address_parse(name, &address) && address_range_has(&range, &address);
+		return address_parse(name, &address.storage) && address_range_has(&range, &address);
 	span_eat(&entry, SPAN("*"));
 	span_eat(&entry, SPAN("."));
 	if (!host_port_parse(entry, domain, &only_port) || only_port != port ||

@@ -106,7 +106,7 @@ static void hand_over(struct connection *connection, const char *name, const str
 static void refuse(struct connection *connection, const char *name, const struct host_decision *refusal)
 {
 	const uint16_t port = connection->target.port;
-	if (connection->gate->hooks.hand_over && (port == PORT_TLS || port == PORT_HTTP))
+	if (connection->gate->hooks.hand_over && (port == HTTPS_PORT || port == PORT_HTTP))
 		hand_over(connection, name, refusal);
 	else
 		reset(connection);
@@ -137,7 +137,7 @@ static bool server_name_fits(const struct connection *connection, const char *se
 	const struct target *const target = &connection->target;
 	struct host_decision decision = { .verdict = VERDICT_ALLOWED };
 	union address literal;
-	if (!address_parse(target->name, &literal))
+	if (!address_parse(target->name, &literal.storage))
 		return strcmp(server_name, target->name) == 0;
 	if (server_name[0])
 		policy_decide_host(connection->gate->policy, server_name, target->port, &decision);
@@ -179,7 +179,7 @@ static void check_hello(struct connection *connection, bool closed)
 
 static bool needs_hello(const struct target *target)
 {
-	return target->port == PORT_TLS && target->kind != HOST_LOOPBACK;
+	return target->port == HTTPS_PORT && target->kind != HOST_LOOPBACK;
 }
 
 static void await_hello(struct connection *connection)
@@ -223,7 +223,7 @@ void connection_serve_outbound(struct listener *listener, int client)
 {
 	union address dialled = { 0 };
 	socklen_t size = sizeof(dialled);
-	char literal[INET6_ADDRSTRLEN];
+	char literal[HOST_NAME_SIZE];
 	const char *name = NULL;
 	if (getsockname(client, &dialled.any, &size) < 0) {
 		fd_close(&client);
@@ -232,7 +232,7 @@ void connection_serve_outbound(struct listener *listener, int client)
 	address_unmap(&dialled);
 	const bool stand_in = names_find(&listener->gate->names, &dialled, &name);
 	if (!name)
-		address_format(&dialled, literal);
+		address_format(&dialled.any, literal);
 	serve(connection_to(listener, client, name ? name : literal), stand_in && !name);
 }
 
@@ -311,9 +311,9 @@ static void read_connect(struct connection *connection, bool closed)
 
 void connection_serve_proxy(struct listener *listener, int client)
 {
-	const struct gate_hooks *const hooks = &listener->gate->hooks;
+	const struct gate *const gate = listener->gate;
 	struct connection *const connection = connection_new(listener->gate, client);
-	if (hooks->admits(hooks->context, client))
+	if (gate->admits(gate->hooks.context, client))
 		connection_wait(connection, EV_READ, read_connect);
 	else
 		reset(connection);

@@ -28,7 +28,7 @@ static bool check_host(const struct gate *gate, const char *name, uint16_t port,
 	policy_decide_host(gate->policy, name, port, &decision);
 	if (decision.verdict != VERDICT_ALLOWED && decision.rule)
 		return fail(err, decision.fix, "%s", decision.reason);
-	if (!address_parse(name, &literal))
+	if (host_kind_of(name) != HOST_ADDRESS || !address_parse(name, &literal.storage))
 		return true;
 	if (literal.any.sa_family == AF_INET6 && !gate->has_ipv6)
 		return fail(err, "allow the host's name, or start the run with this address",
@@ -40,7 +40,7 @@ static bool check_host(const struct gate *gate, const char *name, uint16_t port,
 static bool allow(struct gate *gate, const char *entry, struct error *err)
 {
 	char name[HOST_NAME_SIZE];
-	uint16_t port = PORT_TLS;
+	uint16_t port = HTTPS_PORT;
 	if (gate->policy->offline)
 		return fail(err, "start it without --offline", "this run is offline");
 	if (host_port_parse(span_of(entry), name, &port) && !check_host(gate, name, port, err))

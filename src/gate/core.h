@@ -9,7 +9,6 @@ enum {
 	PORT_SSH = 22,
 	PORT_DNS = 53,
 	PORT_HTTP = 80,
-	PORT_TLS = 443,
 };
 
 /* A host that the command asks for. */
@@ -46,8 +45,7 @@ struct gate {
 	LIST_HEAD(, connection) connections;
 	size_t connection_count;
 	LIST_HEAD(, dial) dials;
-	uint16_t *ports; /* as gate_ports gives them */
-	size_t port_count;
+	bool (*admits)(void *context, int client);
 	bool has_ipv6; /* the sandbox has a route for IPv6 literals */
 	const char *control_path;
 	int dns;

@@ -196,27 +196,27 @@ static void try_next(int fd, short what, void *context)
 }
 
 /* Whether the target may lead to this address; if not, the result says why. */
-static bool may_reach(struct dial *dial, const union address *address)
+static bool may_reach(struct dial *dial, union address address)
 {
 	const struct target *const target = &dial->target;
-	struct host_decision literal = { 0 };
-	char text[INET6_ADDRSTRLEN];
-	const char *reason = policy_refuse_address(target->kind, &address->any);
-	address_format(address, text);
-	if (!reason && dial->gate->policy->deny.count > 0)
-		policy_decide_host(dial->gate->policy, text, target->port, &literal);
-	if (literal.verdict == VERDICT_REFUSED && literal.rule && literal.rule->kind == HOST_ADDRESS)
-		reason = literal.reason;
+	AUTO_BUF struct buf fix = { 0 };
+	char text[HOST_TEXT_SIZE];
+	address_set_port(&address, target->port);
+	const bool denied = policy_denies_address(dial->gate->policy, &address.any);
+	const char *const reason = denied ? "it leads to an address that a rule denies"
+					  : policy_refuse_address(target->kind, &address.any);
 	if (!reason)
 		return true;
-	const bool if_named = !literal.rule && !policy_refuse_address(HOST_EXACT, &address->any);
-	AUTO_BUF struct buf fix = { 0 };
-	if (if_named)
-		buf_printf(&fix, "name it exactly: --allow %s:%u", target->name, target->port);
-	else if (!policy_refuse_address(HOST_LOOPBACK, &address->any))
-		buf_printf(&fix, "for a server on this machine, use localhost:%u with --allow localhost:%u",
-			   target->port, target->port);
-	decision_refuse(&dial->result.problem, buf_text(&fix), "%s: %s", text, reason);
+	if (denied)
+		buf_printf(&fix, "remove that deny rule");
+	else if (!policy_refuse_address(HOST_EXACT, &address.any))
+		buf_printf(&fix, "--allow %s", host_port_format(target->name, target->port, text));
+	else if (!policy_refuse_address(HOST_LOOPBACK, &address.any))
+		buf_printf(&fix, "connect to localhost itself, with --allow localhost:%u", target->port);
+	else
+		buf_printf(&fix, "no rule can allow this address");
+	address_format(&address.any, text);
+	decision_refuse(&dial->result.problem, buf_text(&fix), "%s (%s)", reason, text);
 	return false;
 }
 
@@ -232,7 +232,7 @@ static void on_answer(void *context, const struct answer *answer)
 	struct dial *const dial = context;
 	for (size_t i = 0; i < answer->count; i++) {
 		/* The proxy is the caller's own choice, and the sandbox's loopback is the sandbox's own. */
-		if (!dial->proxy.port && dial->purpose != DIAL_INSIDE && !may_reach(dial, &answer->addresses[i]))
+		if (!dial->proxy.port && dial->purpose != DIAL_INSIDE && !may_reach(dial, answer->addresses[i]))
 			continue;
 		struct attempt *const attempt = &dial->attempts[dial->count++];
 		*attempt = (struct attempt){ .dial = dial, .address = answer->addresses[i], .fd = -1 };
@@ -255,7 +255,7 @@ static void find_addresses(struct dial *dial, const char *name, bool listed)
 	if (dial->target.kind == HOST_LOOPBACK) {
 		answer.addresses[0].v4 = (struct sockaddr_in){ AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
 		answer.addresses[answer.count++].v6 = (struct sockaddr_in6){ AF_INET6, .sin6_addr = in6addr_loopback };
-	} else if (!address_parse(name, &answer.addresses[0])) {
+	} else if (!address_parse(name, &answer.addresses[0].storage)) {
 		dial->question = (struct question){ .answered = on_answer, .context = dial };
 		resolver_ask(&dial->gate->resolver, name, listed, &dial->question);
 		return;
@@ -273,7 +273,7 @@ static void begin(struct dial *dial)
 	watch_time(&dial->deadline, dial->gate->base, DIAL_MS, on_deadline, dial);
 	if (!url)
 		find_addresses(dial, target->name, target->kind == HOST_EXACT);
-	else if (address_parse(target->name, &literal) && !may_reach(dial, &literal))
+	else if (address_parse(target->name, &literal.storage) && !may_reach(dial, literal))
 		refuse(dial);
 	else if (company_proxy_parse(url, &dial->proxy))
 		find_addresses(dial, dial->proxy.name, true);

@@ -26,19 +26,19 @@ void decision_refuse(struct host_decision *decision, const char *fix, const char
 
 bool gate_record(struct gate *gate, const struct target *target, struct audit_event event)
 {
-	char subject[HOST_NAME_SIZE + sizeof("[]:65535")];
-	const int len = snprintf(subject, sizeof(subject), strchr(target->name, ':') ? "[%s]" : "%s", target->name);
-	if (target->port != PORT_TLS)
-		snprintf(subject + len, sizeof(subject) - (size_t)len, ":%u", target->port);
-	event.subject = subject;
+	char subject[HOST_TEXT_SIZE];
+	event.subject = host_port_format(target->name, target->port, subject);
 	return audit_record(gate->audit, &event);
 }
 
 void gate_record_refusal(struct gate *gate, const struct target *target, const struct host_decision *refusal)
 {
 	gate_record(gate, target,
-		    (struct audit_event){
-			    .kind = AUDIT_HOST, .refused = true, .reason = refusal->reason, .fix = refusal->fix });
+		    (struct audit_event){ .kind = AUDIT_HOST,
+					  .refused = true,
+					  .quiet = refusal->quiet,
+					  .reason = refusal->reason,
+					  .fix = refusal->fix });
 }
 
 bool gate_judge(struct gate *gate, struct target *target, struct host_decision *decision)
@@ -107,7 +107,7 @@ static bool is_listening(const struct gate *gate, uint16_t port, void (*serve)(s
 
 size_t gate_ports(const struct policy *policy, struct arena *arena, uint16_t **ports)
 {
-	static const uint16_t likely[] = { PORT_TLS, PORT_HTTP, PORT_SSH };
+	static const uint16_t likely[] = { HTTPS_PORT, PORT_HTTP, PORT_SSH };
 	uint8_t seen[(UINT16_MAX + 1) / 8] = { 0 };
 	LIST(uint16_t) list = { 0 };
 	for (size_t i = 0; i < COUNT(likely) + policy->allow.count; i++) {
@@ -122,6 +122,14 @@ size_t gate_ports(const struct policy *policy, struct arena *arena, uint16_t **p
 	return list.count;
 }
 
+bool gate_needs_ipv6(const struct policy *policy)
+{
+	for (size_t i = 0; i < policy->allow.count; i++)
+		if (policy->allow.items[i].kind == HOST_ADDRESS && strchr(policy->allow.items[i].name, ':'))
+			return true;
+	return false;
+}
+
 bool gate_new(struct event_base *base, const struct caller *caller, struct policy *policy, struct audit *audit,
 	      const struct gate_hooks *hooks, struct gate **out, struct error *err)
 {
@@ -132,11 +140,9 @@ bool gate_new(struct event_base *base, const struct caller *caller, struct polic
 			       .policy = policy,
 			       .audit = audit,
 			       .hooks = *hooks,
+			       .has_ipv6 = gate_needs_ipv6(policy),
 			       .dns = -1,
 			       .resolver = { .base = base } };
-	gate->port_count = gate_ports(policy, &gate->arena, &gate->ports);
-	for (size_t i = 0; i < policy->allow.count; i++)
-		gate->has_ipv6 = gate->has_ipv6 || strchr(policy->allow.items[i].name, ':');
 	*out = gate;
 	return true;
 }
@@ -146,8 +152,9 @@ bool gate_serve_port(struct gate *gate, int listener, uint16_t port, struct erro
 	return gate_listen(gate, listener, port, connection_serve_outbound, err);
 }
 
-bool gate_serve_proxy(struct gate *gate, int listener, struct error *err)
+bool gate_serve_proxy(struct gate *gate, int listener, bool (*admits)(void *context, int client), struct error *err)
 {
+	gate->admits = admits;
 	return gate_listen(gate, listener, PORT_HTTP, connection_serve_proxy, err);
 }
 
@@ -180,9 +187,11 @@ static bool serve_localhosts(struct gate *gate, struct error *err)
 bool gate_follow_policy(struct gate *gate, struct error *err)
 {
 	const struct gate_hooks *const hooks = &gate->hooks;
-	gate->port_count = gate_ports(gate->policy, &gate->arena, &gate->ports);
-	for (size_t i = 0; i < gate->port_count; i++) {
-		const uint16_t port = gate->ports[i];
+	AUTO_ARENA struct arena scratch = { 0 };
+	uint16_t *ports = NULL;
+	const size_t count = gate_ports(gate->policy, &scratch, &ports);
+	for (size_t i = 0; i < count; i++) {
+		const uint16_t port = ports[i];
 		const int family = gate->has_ipv6 ? AF_INET6 : AF_INET;
 		if (!is_listening(gate, port, connection_serve_outbound) &&
 		    !gate_serve_port(gate, hooks->open_listener(hooks->context, false, family, port), port, err))

@@ -22,8 +22,6 @@ struct gate_hooks {
 	int (*open_listener)(void *context, bool loopback, int family, uint16_t port);
 	/* A new non-blocking TCP socket in the sandbox's network namespace. -1 sets errno. */
 	int (*open_inside)(void *context, int family);
-	/* The only hook of gate_serve_proxy, and used by nothing else: whether this client may use the proxy. */
-	bool (*admits)(void *context, int client);
 };
 
 /* Borrows its arguments and copies `hooks`. */
@@ -39,14 +37,18 @@ void gate_free(struct gate *gate);
 
 /* The ports to listen on outside the sandbox, each once: the allowed ones, and those where a refusal is likely. */
 size_t gate_ports(const struct policy *policy, struct arena *arena, uint16_t **ports);
+/* Whether the sandbox needs a route for IPv6, and so dual-stack listeners: only for an IPv6 literal among the rules. */
+bool gate_needs_ipv6(const struct policy *policy);
 /* These take the sandbox's sockets, all bound and non-blocking. Every address but the sandbox's own reaches them. */
 MUST_USE bool gate_serve_dns(struct gate *gate, int udp, int tcp_listener, struct error *err);
 MUST_USE bool gate_serve_port(struct gate *gate, int listener, uint16_t port, struct error *err);
 /* Sets up the rest through the hooks: `localhost:PORT` rules, `publish`, and the control socket of `ambit allow`. */
 MUST_USE bool gate_start(struct gate *gate, struct error *err);
 
-/* Takes a listener, and serves HTTP CONNECT on it to the clients that the `admits` hook accepts. */
-MUST_USE bool gate_serve_proxy(struct gate *gate, int listener, struct error *err);
+/* Takes a listener, and serves HTTP CONNECT on it to the clients that `admits` accepts. Of the hooks it needs only the
+ * context. */
+MUST_USE bool gate_serve_proxy(struct gate *gate, int listener, bool (*admits)(void *context, int client),
+			       struct error *err);
 /* Closes the listeners and runs the loop until the last connection ends, the time is up or the loop is broken. */
 void gate_drain(struct gate *gate, uint32_t timeout_s);
 

@@ -24,29 +24,14 @@ bool names_find(const struct names *names, const union address *address, const c
 	return within;
 }
 
-/* The verdict on port 443, unless a port allows the name by a closer rule: a lookup does not tell the port. */
-static void decide_name(const struct gate *gate, const char *name, struct host_decision *best)
-{
-	policy_decide_host(gate->policy, name, PORT_TLS, best);
-	for (size_t i = 0; i < gate->port_count; i++) {
-		struct host_decision other;
-		if (best->verdict == VERDICT_ALLOWED && best->rule->kind != HOST_SUFFIX && best->rule->kind != HOST_ANY)
-			return;
-		policy_decide_host(gate->policy, name, gate->ports[i], &other);
-		if (other.verdict == VERDICT_ALLOWED)
-			*best = other;
-	}
-}
-
 /* Some programs reject addresses that end in 0 or 255; and an address that a rule names must keep its meaning. */
 static bool is_usable(const struct gate *gate, size_t number)
 {
 	const union address address = { .v4 = { AF_INET, .sin_addr = { htonl(BLOCK + (uint32_t)number) } } };
-	struct host_decision decision;
-	char text[INET6_ADDRSTRLEN];
-	address_format(&address, text);
-	decide_name(gate, text, &decision);
-	return number % 256 != 0 && number % 256 != 255 && !(decision.rule && decision.rule->kind == HOST_ADDRESS);
+	char text[HOST_NAME_SIZE];
+	address_format(&address.any, text);
+	const struct host_rule *const rule = policy_find_port(gate->policy, text);
+	return number % 256 != 0 && number % 256 != 255 && !(rule && rule->kind == HOST_ADDRESS);
 }
 
 /* NULL when this class of name has had its share. */
@@ -77,11 +62,11 @@ static const struct in_addr *give_stand_in(struct gate *gate, const char *name, 
 static struct span answer_name(struct gate *gate, struct dns_query *query)
 {
 	struct host_decision decision;
-	decide_name(gate, query->name, &decision);
+	policy_decide_name(gate->policy, query->name, &decision);
 	if (decision.verdict != VERDICT_ALLOWED)
 		audit_record(gate->audit, &(struct audit_event){ .kind = AUDIT_HOST,
 								 .refused = true,
-								 .quiet = query->type != DNS_A,
+								 .quiet = decision.quiet || query->type != DNS_A,
 								 .subject = query->name,
 								 .detail = AUDIT_LOOKUP,
 								 .reason = decision.reason,
@@ -106,7 +91,7 @@ static struct span answer(struct gate *gate, struct dns_query *query)
 		       : query->type == DNS_AAAA ? span_make(&in6addr_loopback, sizeof(in6addr_loopback))
 						 : SPAN("");
 	if (!span_ends(name, SPAN(".in-addr.arpa")) && !span_ends(name, SPAN(".ip6.arpa")) &&
-	    !address_parse(query->name, &literal))
+	    !address_parse(query->name, &literal.storage))
 		return answer_name(gate, query);
 	query->code = DNS_NO_SUCH_NAME;
 	return SPAN("");
