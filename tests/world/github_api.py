@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .github_graphql import GraphQLError, execute
+from world.github_graphql import GraphQLError, execute
 
 Node = dict[str, Any]
 NOW = "2024-01-01T00:00:00Z"
@@ -134,6 +134,7 @@ class Api:
         query = {
             "__typename": "Query",
             "viewer": self.viewer,
+            "user": self.viewer,
             "repository": lambda arguments: self.repos.get(f"{arguments['owner']}/{arguments['name']}".lower()),
             "node": lambda arguments: self.node(arguments["id"]),
             "nodes": lambda arguments: [self.nodes.get(identifier) for identifier in arguments["ids"]],
