@@ -32,6 +32,7 @@ sk-ant-api03-{B:93}AA
 sk-ant-admin01-{B:93}AA
 sk-ant-oat01-{B:95}
 sk-ant-ort01-{B:95}
+sk-ant-next01-{B:95}
 sk-proj-{B:58}T3Blb{}kFJ{B:58}
 sk-svcacct-{B:74}T3Blb{}kFJ{B:74}
 sk-admin-{B:58}T3Blb{}kFJ{B:58}
