@@ -157,7 +157,7 @@ static bool load_role(const struct parser *parser, struct policy *policy, struct
 	const struct role_search search = options_role_search(parser->caller, parser->manifest);
 	const char *const manifest = search.manifest ? path_resolve(policy->arena, search.manifest) : NULL;
 	if (manifest)
-		strings_add(policy->arena, &policy->role_paths, manifest);
+		role_note_path(policy, manifest, search.manifest);
 	return !parser->role || role_load(policy, &search, parser->role, err);
 }
 

@@ -17,7 +17,7 @@ enum node_kind {
 struct node {
 	enum node_kind kind;
 	uint32_t line;
-	bool wrapped; /* text over several lines */
+	bool wrapped;     /* text over several lines */
 	struct span key;  /* in a map */
 	struct span text; /* a NUL follows it, and it holds none */
 	struct node *items;

@@ -68,7 +68,7 @@ static const char *format_host(const char *prefix, const char *name, uint16_t po
 {
 	const bool six = strchr(name, ':') != NULL;
 	const int len = snprintf(text, HOST_TEXT_SIZE, "%s%.255s%s", six ? "[" : prefix, name, six ? "]" : "");
-	if (port != HTTPS_PORT || strcmp(name, "localhost") == 0)
+	if (port != HTTPS_PORT || (!prefix[0] && strcmp(name, "localhost") == 0))
 		snprintf(text + len, HOST_TEXT_SIZE - (size_t)len, ":%u", port);
 	return text;
 }
@@ -82,6 +82,12 @@ const char *host_rule_format(const struct host_rule *rule, char text[HOST_TEXT_S
 {
 	const char *const prefix = rule->kind == HOST_SUFFIX ? "*." : rule->kind == HOST_ANY ? "*" : "";
 	return format_host(prefix, rule->name, rule->port, text);
+}
+
+const char *host_rule_sample(const struct host_rule *rule, char text[HOST_TEXT_SIZE])
+{
+	return rule->kind == HOST_SUFFIX || rule->kind == HOST_ANY ? format_host("*.", rule->name, HTTPS_PORT, text)
+								   : rule->name;
 }
 
 enum host_kind host_kind_of(const char *name)
@@ -193,10 +199,10 @@ static bool add_rule(struct policy *policy, struct host_rules *rules, struct spa
 	return true;
 }
 
-static const struct entry *find_bundle(const struct host_rules *rules, const char *bundle)
+static struct bundle *find_bundle(const struct host_rules *rules, const char *bundle)
 {
 	for (size_t i = 0; i < rules->bundles.count; i++)
-		if (strcmp(rules->bundles.items[i].text, bundle) == 0)
+		if (strcmp(rules->bundles.items[i].name, bundle) == 0)
 			return &rules->bundles.items[i];
 	return NULL;
 }
@@ -204,23 +210,25 @@ static const struct entry *find_bundle(const struct host_rules *rules, const cha
 static bool add_to_bundle(struct policy *policy, struct host_rules *rules, const char *bundle, struct span host,
 			  struct error *err)
 {
-	const struct entry *const named = find_bundle(rules, bundle);
-	return !named ||
-	       add_rule(policy, rules, host, (struct host_rule){ .origin = named->origin, .bundle = named->text }, err);
+	struct bundle *const named = find_bundle(rules, bundle);
+	if (!named)
+		return true;
+	named->filled = true;
+	return add_rule(policy, rules, host, (struct host_rule){ .origin = named->origin, .bundle = named->name }, err);
 }
 
-static bool merge_bundle(struct policy *policy, struct host_rules *rules, struct entry bundle, struct span content,
+static bool merge_bundle(struct policy *policy, struct host_rules *rules, struct bundle bundle, struct span content,
 			 struct error *err)
 {
 	struct node root;
-	if (find_bundle(rules, bundle.text))
+	if (find_bundle(rules, bundle.name))
 		return true;
 	*LIST_PUSH(policy->arena, &rules->bundles) = bundle;
-	if (!document_parse(policy->arena, bundle.text, content, &root, err))
+	if (!document_parse(policy->arena, bundle.name, content, &root, err))
 		return false;
 	const struct node *const hosts = node_get(&root, "allow");
 	for (size_t i = 0; hosts && i < hosts->count; i++)
-		if (!add_to_bundle(policy, rules, bundle.text, hosts->items[i].text, err))
+		if (!add_to_bundle(policy, rules, bundle.name, hosts->items[i].text, err))
 			return false;
 	return true;
 }
@@ -238,7 +246,8 @@ bool host_rules_add(struct policy *policy, struct host_rules *rules, struct span
 			continue;
 		const struct span name = span_cut(&rest, '.');
 		if (span_equal_fold(name, wanted))
-			return merge_bundle(policy, rules, (struct entry){ arena_copy(policy->arena, name), origin },
+			return merge_bundle(policy, rules,
+					    (struct bundle){ arena_copy(policy->arena, name), origin, false },
 					    file->content, err);
 		known = arena_printf(policy->arena, "%s @%.*s", known, SPAN_ARG(name));
 	}

@@ -72,7 +72,7 @@ SETTER(add_publish)
 {
 	struct span rest = setting->text;
 	const struct span first = span_cut(&rest, ':');
-	struct publication added = { 0 };
+	struct publication added = { .origin = setting->origin };
 	if (!port_parse(first, &added.host_port) ||
 	    !port_parse(first.len == setting->text.len ? first : rest, &added.port))
 		return refuse(policy, setting, "a port", "write PORT or HOSTPORT:PORT, from 1 to 65535", err);

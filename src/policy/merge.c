@@ -145,7 +145,8 @@ static bool merge_key(struct policy *policy, const struct fragment *fragment, co
 		return merge_entry(policy, key, value, origin, err) || blame(policy->arena, origin, err);
 	/* YAML joins such lines into one, which is a good path or value too, though not the one meant. */
 	if (key->form == FORM_TEXTS && value->wrapped)
-		return fail(err, "start each entry with a - and a space", "%s: %s goes on over several lines", origin_format(policy->arena, origin), key->name);
+		return fail(err, "start each entry with a - and a space", "%s: %s goes on over several lines",
+			    origin_format(policy->arena, origin), key->name);
 	if (!merge_commas(policy, key, value->text, origin, err))
 		return blame(policy->arena, origin, err);
 	for (const struct node *item = value->items; item && item < value->items + value->count; item++)

@@ -66,6 +66,7 @@ static void warn_of_creds(struct policy *policy)
 static void warn_of_hosts(struct policy *policy)
 {
 	char text[HOST_TEXT_SIZE];
+	char sample[HOST_TEXT_SIZE];
 	struct host_decision decision;
 	for (size_t i = 0; i < policy->allow.count; i++) {
 		const struct host_rule *const rule = &policy->allow.items[i];
@@ -73,9 +74,7 @@ static void warn_of_hosts(struct policy *policy)
 			policy_warn(policy, rule->origin, "localhost means port 443 alone; write localhost:PORT");
 		if (rule->kind != HOST_ADDRESS && rule->port == HTTPS_PORT)
 			continue;
-		const char *const name = rule->kind == HOST_SUFFIX || rule->kind == HOST_ANY
-						 ? arena_printf(policy->arena, "*.%s", rule->name)
-						 : rule->name;
+		const char *const name = host_rule_sample(rule, sample);
 		const struct host_rule *const denied = host_rules_find(&policy->deny, name, HTTPS_PORT);
 		policy_decide_host(policy, name, rule->port, &decision);
 		if (decision.verdict == VERDICT_REFUSED && !decision.rule && !policy->offline)

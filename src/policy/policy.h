@@ -63,12 +63,18 @@ struct host_rule {
 	const struct host_rule *same_name; /* an earlier rule for this name on another port */
 };
 
+struct bundle {
+	const char *name; /* without the @ */
+	struct origin origin;
+	bool filled; /* it has a host */
+};
+
 /* Each rule once, in the order given. */
 struct host_rules {
 	struct host_rule *items;
 	size_t count;
 	struct table index;
-	struct entries bundles; /* those that were named, without the @ */
+	LIST(struct bundle) bundles; /* those that were named */
 };
 
 /* One entry of `secrets`. */
@@ -85,6 +91,7 @@ struct grant {
 struct publication {
 	uint16_t host_port;
 	uint16_t port;
+	struct origin origin;
 };
 
 enum key_id {
@@ -97,7 +104,7 @@ enum key_id {
 struct policy {
 	struct arena *arena;
 	const char *role;          /* as the user named it, or NULL */
-	struct strings role_paths; /* the role files and manifest that were read, resolved */
+	struct strings role_paths; /* the manifest and role files: resolved, then as named */
 	struct strings warnings;   /* "file:line: problem; fix" */
 	/* What last set each key. `source` is NULL for a default. */
 	struct origin origins[KEY_COUNT];
@@ -196,6 +203,10 @@ MUST_USE bool policy_fill_bundle(struct policy *policy, const char *bundle, cons
 MUST_USE bool policy_allow(struct policy *policy, const char *entry, struct origin origin, struct error *err);
 /* `name` is normalized. */
 void policy_decide_host(const struct policy *policy, const char *name, uint16_t port, struct host_decision *decision);
+/* Whether one of the allow rules has any effect, given `deny`, `offline` and the address rules. */
+bool policy_rule_holds(const struct policy *policy, const struct host_rule *rule);
+/* A name that the rule covers. For a wildcard, no narrower rule covers it. Returns `text` or the rule's name. */
+const char *host_rule_sample(const struct host_rule *rule, char text[HOST_TEXT_SIZE]);
 /* An allow rule for `name` on some port that is not denied, or NULL. */
 const struct host_rule *policy_find_port(const struct policy *policy, const char *name);
 /* The verdict on an allowed port of `name` if it has one, else on port 443. For DNS, which knows no port. */

@@ -98,13 +98,20 @@ static bool find_role(struct policy *policy, const struct role_search *search, c
 	return read_role(policy, name, role, err);
 }
 
+void role_note_path(struct policy *policy, const char *resolved, const char *named)
+{
+	strings_add(policy->arena, &policy->role_paths, resolved);
+	if (strcmp(resolved, named) != 0)
+		strings_add(policy->arena, &policy->role_paths, named);
+}
+
 static bool parse_role(struct policy *policy, struct role *role, struct error *err)
 {
 	AUTO_BUF struct buf yaml = { 0 };
 	struct node root;
 	role->fragment.origin = (struct origin){ role->source, role->built_in ? 0 : 1 };
 	if (role->path)
-		strings_add(policy->arena, &policy->role_paths, role->path);
+		role_note_path(policy, role->path, role->source);
 	return front_extract(role->source, role->text, &yaml, err) &&
 	       document_parse(policy->arena, role->source, buf_span(&yaml), &root, err) &&
 	       fragment_index(policy->arena, &role->fragment, &root, err);

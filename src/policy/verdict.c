@@ -74,6 +74,14 @@ void policy_decide_host(const struct policy *policy, const char *name, uint16_t 
 	decision->quiet = decision->verdict == VERDICT_REFUSED && host_rules_find(&policy->quiet, name, port);
 }
 
+bool policy_rule_holds(const struct policy *policy, const struct host_rule *rule)
+{
+	char text[HOST_TEXT_SIZE];
+	const char *const name = host_rule_sample(rule, text);
+	return !policy->offline && !host_rules_find(&policy->deny, name, rule->port) &&
+	       !refuse_literal(name, rule->kind);
+}
+
 void policy_decide_name(const struct policy *policy, const char *name, struct host_decision *decision)
 {
 	const struct host_rule *const rule = policy_find_port(policy, name);

@@ -49,7 +49,8 @@ bool word_next(struct span *rest, struct span *word)
 
 struct span word_unquote(struct span text)
 {
-	const bool quoted = text.len > 2 && (text.ptr[0] == '"' || text.ptr[0] == '\'') && text.ptr[text.len - 1] == text.ptr[0];
+	const bool quoted =
+		text.len > 2 && (text.ptr[0] == '"' || text.ptr[0] == '\'') && text.ptr[text.len - 1] == text.ptr[0];
 	return quoted ? span_make(text.ptr + 1, text.len - 2) : text;
 }
 
