@@ -1,4 +1,5 @@
 /* `ambit check`: loads roles as `run` does, and prints what it would warn about or refuse. */
+#include "base/buf.h"
 #include "cli/commands.h"
 #include "cli/environment.h"
 #include "cli/options.h"

@@ -116,8 +116,7 @@ static bool ask_url(const struct setup *setup, const char *text, struct answer *
 		return fail(err, "write 'METHOD https://HOST/PATH', with no user or password",
 			    "--url: that is not a request");
 	judge_host(setup->policy, request.name, request.port, answer);
-	struct span target = request.target;
-	const struct span path = span_cut(&target, '?');
+	const struct span path = span_head(request.target, strcspn(request.target.ptr, "?#"));
 	answer->subject =
 		arena_printf(answer->arena, "%.*s %s%.*s", SPAN_ARG(request.method), answer->subject, SPAN_ARG(path));
 	if (answer->verdict == VERDICT_REFUSED)
