@@ -60,12 +60,12 @@ static bool ask_host(const struct setup *setup, const char *text, struct answer 
 	return true;
 }
 
-static bool request_parse(struct arena *arena, struct span url, struct request *request)
+static bool request_parse(struct arena *arena, const char *text, struct request *request)
 {
-	url = span_trim(url);
-	request->method = memchr(url.ptr, ' ', url.len) ? span_cut(&url, ' ') : SPAN("GET");
-	url = span_trim(url);
-	url = span_cut(&url, '#');
+	const size_t gap = strcspn(text, " ");
+	const char *const start = text[gap] ? text + gap + strspn(text + gap, " ") : text;
+	struct span url = span_make(start, strcspn(start, "#"));
+	request->method = text[gap] ? span_make(text, gap) : SPAN("GET");
 	const struct span scheme = span_cut(&url, ':');
 	request->tls = span_equal_fold(scheme, SPAN("https"));
 	request->port = request->tls ? HTTPS_PORT : 80;
@@ -112,7 +112,7 @@ static void judge_credential(const struct policy *policy, const struct credentia
 static bool ask_url(const struct setup *setup, const char *text, struct answer *answer, struct error *err)
 {
 	struct request request;
-	if (!request_parse(answer->arena, span_of(text), &request))
+	if (!request_parse(answer->arena, text, &request))
 		return fail(err, "write 'METHOD https://HOST/PATH', with no user or password",
 			    "--url: that is not a request");
 	judge_host(setup->policy, request.name, request.port, answer);
