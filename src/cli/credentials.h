@@ -2,12 +2,14 @@
 #pragma once
 
 #include "base/secret.h"
+#include "cli/agent.h"
 #include "plan/plan.h"
 
 struct credential {
 	struct grant grant;
 	bool github;          /* GitHub's token, held to policy->creds; one entry for each of GitHub's hosts */
 	bool rotates;         /* from a command: vault_fetch it again after a 401 */
+	bool missing;         /* found nowhere, which stops a launch */
 	const char *source;   /* where its value is from, in words */
 	struct secret *value; /* NULL unless fetched */
 };
@@ -15,14 +17,17 @@ struct credential {
 /* Starts as { 0 }. */
 struct credentials {
 	LIST(struct credential) granted;
+	struct table first; /* name: the first credential of that name, so that a value is fetched once */
+	struct agent agent;
 };
 
 /*
  * Finds each credential, allows its host, defaults policy->repos, and adds to the plan the placeholders, git's
- * helper and the agent's files. With `fetch` it reads the values, and has the CA made and trusted inside.
+ * helper and the agent's files. `command` (argv[0], or NULL) names the default agent.
+ * With `fetch` it reads the values, and has the CA made and trusted inside.
  */
-MUST_USE bool credentials_resolve(struct credentials *credentials, struct policy *policy, struct plan *plan, bool fetch,
-				  struct error *err);
+MUST_USE bool credentials_resolve(struct credentials *credentials, struct policy *policy, struct plan *plan,
+				  const char *command, bool fetch, struct error *err);
 /* Gives the private home (guard_home) what the agent needs to start. */
 MUST_USE bool credentials_seed_home(const struct credentials *credentials, const struct plan *plan, int home,
 				    struct error *err);

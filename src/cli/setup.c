@@ -8,7 +8,7 @@ bool setup_build(struct setup *setup, struct error *err)
 	/* The plan comes first: it tells which places no program run on the host may come from. */
 	if (!plan_begin(plan, setup->caller, setup->policy, setup->work, err) ||
 	    !registries_resolve(setup->caller, setup->policy, plan, err) ||
-	    !credentials_resolve(&setup->credentials, setup->policy, plan, setup->launching, err))
+	    !credentials_resolve(&setup->credentials, setup->policy, plan, setup->command[0], setup->launching, err))
 		return false;
 	if (setup->audit_path)
 		plan_protect(plan, setup->audit_path, (struct origin){ "--audit", 0 });

@@ -1,0 +1,24 @@
+# Claude Code. docs/agents.md explains the keys.
+url: https://api.anthropic.com
+url_variable: ANTHROPIC_BASE_URL
+keys: [ANTHROPIC_AUTH_TOKEN, ANTHROPIC_API_KEY]
+paths: [/v1/messages, /v1/models]
+sign_in: [platform.claude.com, claude.ai, claude.com]
+quiet:
+  - platform.claude.com
+  - mcp-proxy.anthropic.com
+  - statsig.anthropic.com
+  - downloads.claude.ai
+  - http-intake.logs.us5.datadoghq.com
+  - browser-intake-us5-datadoghq.com
+show:
+  - .claude/CLAUDE.md
+  - .claude/rules
+  - .claude/skills
+  - .claude/commands
+  - .claude/agents
+  - .claude/output-styles
+seeds:
+  .claude.json:
+    hasCompletedOnboarding: true
+    customApiKeyResponses: {approved: [$KEY_TAIL]}

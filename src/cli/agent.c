@@ -1,0 +1,168 @@
+#include "cli/agent.h"
+
+#include "base/data.h"
+#include "base/file.h"
+#include "policy/grant.h"
+#include "vault/vault.h"
+
+#include <unistd.h>
+
+enum {
+	HTTP_PORT = 80,
+};
+
+/* Where the agent's API is. */
+struct endpoint {
+	struct grant grant; /* its host, port and path */
+	const char *variable;
+	bool plain; /* http, over which no key is added */
+};
+
+struct node agent_list(const struct agent *agent, const char *key)
+{
+	const struct node *const list = node_get(&agent->preset, key);
+	return list ? *list : (struct node){ 0 };
+}
+
+/* A variable as the role sets it, else as the caller has it. */
+static const char *setting_of(const struct policy *policy, const struct caller *caller, const char *name)
+{
+	for (size_t i = policy->env.count; i-- > 0;) {
+		struct span entry = span_of(policy->env.items[i].text);
+		if (span_eat(&entry, span_of(name)) && span_eat(&entry, SPAN("=")))
+			return entry.len > 0 ? entry.ptr : NULL;
+	}
+	return caller_get(caller, name);
+}
+
+static bool find_endpoint(const struct agent *agent, const struct policy *policy, struct plan *plan,
+			  struct endpoint *endpoint, struct error *err)
+{
+	endpoint->variable = node_get(&agent->preset, "url_variable")->text.ptr;
+	endpoint->grant.origin = agent->origin;
+	const char *const custom = setting_of(policy, plan->caller, endpoint->variable);
+	struct span url = custom ? span_trim(span_of(custom)) : node_get(&agent->preset, "url")->text;
+	endpoint->plain = span_eat(&url, SPAN("http://"));
+	/* The URL may hold a password, so no message quotes it. */
+	if (!(endpoint->plain || span_eat(&url, SPAN("https://"))) ||
+	    !grant_parse_host(policy->arena, url, &endpoint->grant, err))
+		return fail(err, "write https://HOST[:PORT][/PATH], with no password or query", "%s is not a base URL",
+			    endpoint->variable);
+	const struct span authority = span_cut(&url, '/');
+	if (endpoint->plain && !span_ends(authority, SPAN(":443")) && endpoint->grant.port == HTTPS_PORT)
+		endpoint->grant.port = HTTP_PORT;
+	if (custom)
+		plan_set(plan, endpoint->variable, custom);
+	return true;
+}
+
+static bool role_gives(const struct policy *policy, const char *name)
+{
+	for (size_t i = 0; i < policy->reveal.count; i++)
+		if (strcmp(policy->reveal.items[i].text, name) == 0)
+			return true;
+	for (size_t i = 0; i < policy->secrets.count; i++)
+		if (strcmp(policy->secrets.items[i].name, name) == 0)
+			return true;
+	return false;
+}
+
+/* Whether the caller has this key for this API. One that was stored for another host never goes here. */
+static bool caller_has_key(struct policy *policy, const struct caller *caller, const struct grant *wanted, bool *has,
+			   struct error *err)
+{
+	enum vault_source source = VAULT_NOWHERE;
+	struct vault_entry entry = { 0 };
+	struct grant stored = { 0 };
+	if (!vault_locate(caller, wanted->name, &source, err) ||
+	    (source >= VAULT_STORE && !vault_describe(caller, wanted->name, &entry, err)) ||
+	    (entry.host && !grant_parse_host(policy->arena, span_of(entry.host), &stored, err)))
+		return false;
+	const bool elsewhere = stored.host && (strcmp(stored.host, wanted->host) != 0 || stored.port != wanted->port);
+	if (elsewhere)
+		policy_warn(policy, wanted->origin, "%s is stored for %s, so it is not sent to %s; add --secret %s@%s",
+			    wanted->name, entry.host, wanted->host, wanted->name, wanted->host);
+	*has = source != VAULT_NOWHERE && !elsewhere;
+	return true;
+}
+
+/* Only for the preset's paths: others, such as a provider's file store, are a way to publish data. */
+static bool grant_key(const struct agent *agent, struct policy *policy, const struct endpoint *endpoint,
+		      struct error *err)
+{
+	const struct node paths = agent_list(agent, "paths");
+	const char *const base = endpoint->grant.path ? endpoint->grant.path : "";
+	if (endpoint->plain) {
+		error_set(err, 0, NULL, "%s is not https, and a key is added only over TLS", endpoint->variable);
+		return error_hint(err, "use https, or pass the real key with --reveal %s", agent->key);
+	}
+	for (size_t i = 0; i < paths.count; i++) {
+		struct grant grant = endpoint->grant;
+		grant.path = arena_printf(policy->arena, "%s%s", base, paths.items[i].text.ptr);
+		if (!policy_add_grant(policy, &grant, err))
+			return false;
+	}
+	return true;
+}
+
+static bool find_key(struct agent *agent, struct policy *policy, const struct caller *caller, struct endpoint *endpoint,
+		     struct error *err)
+{
+	const struct node names = agent_list(agent, "keys");
+	for (size_t i = 0; i < names.count && !agent->key; i++)
+		if (role_gives(policy, names.items[i].text.ptr))
+			agent->key = names.items[i].text.ptr;
+	for (size_t i = 0; i < names.count && !agent->key; i++) {
+		bool has = false;
+		endpoint->grant.name = names.items[i].text.ptr;
+		if (!caller_has_key(policy, caller, &endpoint->grant, &has, err))
+			return false;
+		if (has) {
+			agent->key = endpoint->grant.name;
+			return grant_key(agent, policy, endpoint, err);
+		}
+	}
+	return true;
+}
+
+static bool allow_sign_in(const struct agent *agent, struct policy *policy, struct error *err)
+{
+	const struct node hosts = agent_list(agent, "sign_in");
+	const struct origin origin = { arena_printf(policy->arena, "sign-in to %s", agent->name), 0 };
+	for (size_t i = 0; i < hosts.count; i++)
+		if (!policy_allow(policy, hosts.items[i].text.ptr, origin, err))
+			return false;
+	return true;
+}
+
+static void add_to_plan(const struct agent *agent, struct plan *plan)
+{
+	struct arena *const arena = plan->caller->arena;
+	const struct node variables = agent_list(agent, "variables");
+	const struct node shown = agent_list(agent, "show");
+	for (size_t i = 0; i < variables.count; i++)
+		plan_set(plan, arena_copy(arena, variables.items[i].key), variables.items[i].text.ptr);
+	for (size_t i = 0; i < shown.count; i++)
+		plan_show(plan, arena_printf(arena, "%s/%s", plan->caller->home, shown.items[i].text.ptr),
+			  agent->origin);
+}
+
+bool agent_apply(struct agent *agent, struct policy *policy, struct plan *plan, const char *command, struct error *err)
+{
+	struct arena *const arena = policy->arena;
+	const char *const name = policy->agent ? policy->agent : command ? path_leaf(command) : "none";
+	const char *const file = arena_printf(arena, "agents/%s.yaml", name);
+	const struct span text = data_get(file);
+	struct endpoint endpoint = { 0 };
+	if (!text.ptr)
+		return true;
+	agent->name = policy->agent = name;
+	agent->origin = (struct origin){ arena_printf(arena, "agent %s", name), 0 };
+	if (!document_parse(arena, file, text, &agent->preset, err) ||
+	    !policy_merge_data(policy, file, agent->origin, err) ||
+	    !find_endpoint(agent, policy, plan, &endpoint, err) || !policy_allow_grant(policy, &endpoint.grant, err) ||
+	    !find_key(agent, policy, plan->caller, &endpoint, err))
+		return false;
+	add_to_plan(agent, plan);
+	return agent->key || !isatty(STDIN_FILENO) || allow_sign_in(agent, policy, err);
+}

@@ -1,0 +1,24 @@
+/* What a known agent needs to start, from its preset under data/agents. */
+#pragma once
+
+#include "plan/plan.h"
+#include "policy/document.h"
+
+/* Starts as { 0 }, which is no agent. */
+struct agent {
+	const char *name;
+	struct origin origin;
+	struct node preset;
+	const char *key; /* the name of the API key that it has, or NULL */
+};
+
+/* Adds the preset of policy->agent, or else of `command`: hosts, grants for its key, variables and the user's files. */
+MUST_USE bool agent_apply(struct agent *agent, struct policy *policy, struct plan *plan, const char *command,
+			  struct error *err);
+/* The items of a list in the preset; none if it has no such key. */
+struct node agent_list(const struct agent *agent, const char *key);
+/*
+ * Adds the preset's settings to the files in a private home. `placeholder` is that of agent->key, or NULL. It only
+ * warns of a file that it cannot use: what one run leaves in its home must not stop the next.
+ */
+void agent_seed(const struct agent *agent, const char *placeholder, int home);

@@ -1,0 +1,115 @@
+/* Settings that an agent will not start without. The private home is untrusted: no link in it is followed. */
+#include "base/file.h"
+#include "cli/agent.h"
+#include "env/detect.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+	SETTINGS_MAX = 8 * 1024 * 1024,
+	KEY_TAIL_SIZE = 20, /* how much of a key Claude Code files its approval under */
+};
+
+/* $KEY stands for the placeholder, and $KEY_TAIL for its end. */
+static json_t *text_value(struct span text, struct span key)
+{
+	if (span_is(text, "true") || span_is(text, "false"))
+		return json_boolean(span_is(text, "true"));
+	if (span_is(text, "$KEY_TAIL"))
+		text = span_skip(key, key.len > KEY_TAIL_SIZE ? key.len - KEY_TAIL_SIZE : 0);
+	else if (span_is(text, "$KEY"))
+		text = key;
+	return json_stringn(text.ptr, text.len);
+}
+
+static bool array_has(const json_t *array, const json_t *value)
+{
+	for (size_t i = 0; i < json_array_size(array); i++)
+		if (json_equal(json_array_get(array, i), value))
+			return true;
+	return false;
+}
+
+/* Adds what `settings` lacks and changes nothing that it has. Returns whether it added anything. */
+static bool add_missing(json_t *settings, const struct node *wanted, struct span key) // NOLINT(misc-no-recursion)
+{
+	bool added = false;
+	for (size_t i = 0; i < wanted->count; i++) {
+		const struct node *const item = &wanted->items[i];
+		json_auto_t *fresh = item->kind == NODE_TEXT   ? text_value(item->text, key)
+				     : item->kind == NODE_LIST ? json_array()
+							       : json_object();
+		if (wanted->kind == NODE_LIST) {
+			added |= !array_has(settings, fresh) && json_array_append(settings, fresh) == 0;
+			continue;
+		}
+		if (!json_object_getn(settings, item->key.ptr, item->key.len))
+			added |= json_object_setn(settings, item->key.ptr, item->key.len, fresh) == 0;
+		added |= add_missing(json_object_getn(settings, item->key.ptr, item->key.len), item, key);
+	}
+	return added;
+}
+
+static bool open_folder(int home, const char *name, int *folder, struct error *err)
+{
+	if (mkdirat(home, name, 0700) == 0 || errno == EEXIST)
+		*folder = file_open_nolinks(home, name, O_PATH | O_DIRECTORY);
+	return *folder >= 0 || fail_errno(err, NULL, "cannot open %s", name);
+}
+
+/* No file, or an empty one, has no settings yet. */
+static bool load(int folder, const char *name, json_t **settings, struct error *err)
+{
+	AUTO_BUF struct buf text = { 0 };
+	if (!file_read_nolinks(folder, name, SETTINGS_MAX, &text, err) && err->code != ENOENT)
+		return false;
+	*settings = text.len > 0 ? json_loadb(text.ptr, text.len, JSON_ALLOW_NUL, NULL) : json_object();
+	return json_is_object(*settings) || fail(err, NULL, "it is not a plain JSON object");
+}
+
+static bool is_seeded_login(const json_t *settings, const struct node *wanted)
+{
+	for (size_t i = 0; i < wanted->count; i++) {
+		const struct node *const item = &wanted->items[i];
+		const char *const value = json_string_value(json_object_getn(settings, item->key.ptr, item->key.len));
+		if (span_is(item->text, "$KEY") && placeholder_name(span_of(value)).len > 0)
+			return true;
+	}
+	return false;
+}
+
+/* The key of `seed` is FILE or FOLDER/FILE. */
+static bool seed_file(struct arena *arena, const struct node *seed, const char *key, int home, struct error *err)
+{
+	struct span rest = seed->key;
+	const struct span first = span_cut(&rest, '/');
+	const char *const name = arena_copy(arena, rest.len > 0 ? rest : first);
+	AUTO_FD int folder = -1;
+	json_auto_t *settings = NULL;
+	if (!open_folder(home, rest.len > 0 ? arena_copy(arena, first) : ".", &folder, err) ||
+	    !load(folder, name, &settings, err))
+		return !key;
+	/* A placeholder left by a run that had a key would keep the user from signing in. */
+	if (!key)
+		return !is_seeded_login(settings, seed) || unlinkat(folder, name, 0) == 0 ||
+		       fail_errno(err, NULL, "cannot remove it");
+	if (!add_missing(settings, seed, span_of(key)))
+		return true;
+	AUTO_FREE char *text = json_dumps(settings, JSON_INDENT(2));
+	return text ? file_replace(folder, name, span_of(text), 0600, FILE_CACHED, err) : fail(err, NULL, "no memory");
+}
+
+void agent_seed(const struct agent *agent, const char *placeholder, int home)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const struct node seeds = agent_list(agent, "seeds");
+	struct error err;
+	for (size_t i = 0; i < seeds.count; i++)
+		if (!seed_file(&arena, &seeds.items[i], placeholder, home, &err))
+			say("~/%.*s in the private home is left as it is (%s), so %s may ask to be set up",
+			    SPAN_ARG(seeds.items[i].key), err.message, agent->name);
+}
