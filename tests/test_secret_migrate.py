@@ -151,6 +151,12 @@ def test_what_is_no_small_regular_file_is_refused(user):
     assert "one file" in user.secret("migrate", status=125).stderr
 
 
+def test_a_copy_of_a_moved_secret_is_named(user):
+    user.write(".env", f"# was {VALUE}\nAPI_KEY={VALUE}\nCOPY={VALUE} {GITHUB}\n")
+    shown = user.secret("migrate", ".env", "--host", "a.test", status=1).stdout
+    assert re.findall(r":(\d): (moved|left) ", shown) == [("2", "moved"), ("3", "left"), ("1", "left")]
+
+
 def test_a_name_clash_never_overwrites(user):
     user.set("API_KEY", "made-up-first", "--host", "a.test")
     user.set("API_KEY_2", VALUE, "--host", "elsewhere.test")

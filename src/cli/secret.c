@@ -34,7 +34,8 @@ bool secret_parse_host(struct arena *arena, const char *text, const char **host,
 	span_eat(&given, SPAN("https://"));
 	if (!grant_parse_host(arena, given, &grant, err))
 		return false;
-	*host = arena_printf(arena, "%s%s", host_port_format(grant.host, grant.port, formatted), grant.path ? grant.path : "");
+	*host = arena_printf(arena, "%s%s", host_port_format(grant.host, grant.port, formatted),
+			     grant.path ? grant.path : "");
 	return true;
 }
 

@@ -7,6 +7,7 @@
 enum {
 	EXIT_SOME_LEFT = 1,
 	OTHERS_SHOWN_MAX = 20,
+	COPY_MIN = 12, /* a shorter value may well occur twice by chance */
 };
 
 struct request {
@@ -88,26 +89,46 @@ static bool report_slots(const struct migration *migration, const char *path)
 	return left;
 }
 
+/* The first token of a known shape in `text`, or the first copy of one of the file's secrets. */
+static bool find_other(const struct scan *scan, struct span text, struct detection *other)
+{
+	bool found = detect_value(text, other);
+	for (size_t i = 0; i < scan->slots.count; i++) {
+		const struct slot *const slot = &scan->slots.items[i];
+		const struct span value = slot->written;
+		const bool telling = slot->stands_for.len == 0 && value.len >= COPY_MIN && value.len <= text.len;
+		const char *const copy = telling ? memmem(text.ptr, text.len, value.ptr, value.len) : NULL;
+		if (copy && (!found || copy < other->found.ptr))
+			*other = (struct detection){ span_make(copy, value.len), slot->name, NULL };
+		found = found || copy;
+	}
+	return found;
+}
+
 /* A token in a comment, an argument or a URL is out of reach, but the user must not think the file clean. */
 static bool report_others(const struct migration *migration, const char *path)
 {
+	const struct scan *const scan = &migration->scan;
 	const struct span text = buf_span(&migration->target.text);
-	const struct slot *slot = migration->scan.slots.items;
+	const char *from = text.ptr;
 	const char *counted = text.ptr;
 	uint32_t line = 1;
 	uint32_t shown = 0;
-	for (size_t i = 0, from = 0; i <= migration->scan.slots.count; i++) {
+	for (size_t i = 0; i <= scan->slots.count && shown < OTHERS_SHOWN_MAX;) {
 		const struct span next =
-			i < migration->scan.slots.count ? slot[i].written : span_make(text.ptr + text.len, 0);
-		struct span gap = span_make(text.ptr + from, (size_t)(next.ptr - text.ptr) - from);
-		for (struct detection other; shown < OTHERS_SHOWN_MAX && detect_value(gap, &other); shown++) {
-			for (; counted < other.found.ptr; counted++)
-				line += *counted == '\n';
-			secret_print("%s:%u: left what looks like %s: no placeholder works there; remove it by hand",
-				     path, line, other.what);
-			gap = span_skip(gap, (size_t)(other.found.ptr - gap.ptr) + other.found.len);
+			i < scan->slots.count ? scan->slots.items[i].written : span_make(text.ptr + text.len, 0);
+		struct detection other;
+		if (!find_other(scan, span_make(from, (size_t)(next.ptr - from)), &other)) {
+			from = next.ptr + next.len;
+			i++;
+			continue;
 		}
-		from = (size_t)(next.ptr - text.ptr) + next.len;
+		for (; counted < other.found.ptr; counted++)
+			line += *counted == '\n';
+		secret_print("%s:%u: left what looks like %s: no placeholder works there; remove it by hand", path,
+			     line, other.what);
+		from = other.found.ptr + other.found.len;
+		shown++;
 	}
 	return shown > 0;
 }
@@ -165,7 +186,7 @@ static int migrate(struct migration *migration, struct request *request)
 	const bool slots_left = report_slots(migration, request->path);
 	const bool left = report_others(migration, request->path) || slots_left;
 	if (!any && !left)
-		secret_print("%s has no secret to move.", request->path);
+		secret_print("Found no secret to move in %s.", request->path);
 	report_command(migration, request->path);
 	if (request->dry_run)
 		secret_print("This was a dry run: nothing was changed.");

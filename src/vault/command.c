@@ -48,9 +48,9 @@ static void take_word(struct span *rest, bool nested, struct buf *word)
 	*rest = span_skip(*rest, at + 1);
 }
 
-static bool check_words(const struct caller *caller, struct span command, bool nested, struct error *err)
+static bool check_words(const struct caller *caller, struct span command, struct span search_path, bool nested,
+			struct error *err)
 {
-	const struct span search_path = span_of(variables_get(caller_host_environment(caller), "PATH"));
 	AUTO_BUF struct buf word = { 0 };
 	while (command.len > 0) {
 		take_word(&command, nested, &word);
@@ -64,7 +64,9 @@ static bool check_words(const struct caller *caller, struct span command, bool n
 
 bool command_check_trust(const struct caller *caller, struct span command, struct error *err)
 {
-	return check_words(caller, command, false, err) && check_words(caller, command, true, err);
+	const struct span search_path = span_of(variables_get(caller_host_environment(caller), "PATH"));
+	return check_words(caller, command, search_path, false, err) &&
+	       check_words(caller, command, search_path, true, err);
 }
 
 static bool take_value(int status, struct span output, struct buf *value, struct error *err)

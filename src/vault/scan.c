@@ -1,6 +1,7 @@
 #include "vault/scan.h"
 
 #include "base/file.h"
+#include "base/secret.h"
 #include "env/detect.h"
 #include "env/dotenv.h"
 #include "vault/json.h"
@@ -97,6 +98,8 @@ static const char *find_obstacle(struct span value)
 {
 	if (contains(value, "://"))
 		return "it is a URL or part of one, and ambit adds secrets only to headers";
+	if (value.len > SECRET_MAX)
+		return "it is over the limit on the size of a secret";
 	return is_token(value) ? NULL : "it is not one word of ASCII, as a token in a header is";
 }
 
