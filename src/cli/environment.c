@@ -13,6 +13,7 @@ struct builder {
 	const struct caller *caller;
 	struct table origins; /* name: the last struct entry of the role that gives it */
 	struct strings secrets;
+	struct strings values;
 	struct strings pass;
 	struct strings reveal;
 };
@@ -59,9 +60,12 @@ static bool add_revealed(struct builder *builder, const struct entry *entry, boo
 }
 
 /* What a placeholder stands for is a secret, whatever its name and shape. */
-static void add_brokered(struct builder *builder, const struct plan *plan)
+static void add_brokered(struct builder *builder, const struct plan *plan, const struct credentials *credentials)
 {
 	struct arena *const arena = builder->caller->arena;
+	for (size_t i = 0; credentials && i < credentials->granted.count; i++)
+		if (credentials->granted.items[i].value)
+			strings_add(arena, &builder->values, secret_expose(credentials->granted.items[i].value).ptr);
 	for (size_t i = 0; i < plan->variables.count; i++) {
 		struct span value = span_of(plan->variables.items[i]);
 		const struct span name = span_cut(&value, '=');
@@ -108,10 +112,11 @@ static bool filter(struct environment *environment, struct builder *builder, con
 		if (!add_revealed(builder, &policy->reveal.items[i], fetch, err))
 			return false;
 	if (plan)
-		add_brokered(builder, plan);
+		add_brokered(builder, plan, environment->credentials);
 	const struct ambit_request request = {
 		.source = builder->caller->envp,
 		.secrets = builder->secrets.items,
+		.values = builder->values.items,
 		.trusted = plan ? plan->variables.items : NULL,
 		.pass = builder->pass.items,
 		.reveal = builder->reveal.items,

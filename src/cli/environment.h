@@ -1,7 +1,7 @@
 /* The command's environment, through libambit. */
 #pragma once
 
-#include "plan/plan.h"
+#include "cli/credentials.h"
 
 struct variable {
 	const char *name;
@@ -14,6 +14,8 @@ struct variable {
 
 /* Starts as { 0 }. */
 struct environment {
+	const struct credentials *credentials; /* in, or NULL: no copy of their values may pass */
+
 	const char *const *envp;
 	LIST(struct variable) variables;
 	struct ambit_result *result;

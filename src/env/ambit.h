@@ -25,6 +25,7 @@ extern "C" {
 struct ambit_request {
 	const char *const *source;  /* NAME=VALUE: the parent's environment */
 	const char *const *secrets; /* NAME: in `source`, a secret whatever it looks like */
+	const char *const *values;  /* more secrets, such as those from a keychain, of which no copy may pass */
 	const char *const *trusted; /* NAME=VALUE: the launcher's own settings, which are not checked */
 	const char *const *pass;    /* NAME passes a variable and NAME=VALUE sets one; neither may hold a secret */
 	const char *const *reveal;  /* the same two forms, for secrets that the child must have */

@@ -151,6 +151,22 @@ static bool learn(struct filter *filter, struct slot *slot)
 	return !slot->secret || needles_add(&filter->withheld, span_trim(slot->inherited));
 }
 
+static bool learn_all(struct filter *filter, const struct ambit_request *request)
+{
+	for (const char *const *name = request->secrets; name && *name; name++) {
+		struct slot *const slot = find(filter, span_of(*name));
+		if (slot)
+			slot->declared = true;
+	}
+	for (const char *const *value = request->values; value && *value; value++)
+		if (**value && !needles_add(&filter->withheld, span_of(*value)))
+			return false;
+	for (size_t i = 0; i < filter->count; i++)
+		if (!learn(filter, &filter->slots[i]))
+			return false;
+	return true;
+}
+
 /* What kind of secret the slot's value is, or NULL. */
 static const char *judge(const struct filter *filter, const struct slot *slot)
 {
@@ -173,18 +189,10 @@ static enum ambit_status prepare(struct filter *filter, const struct ambit_reque
 	if (!apply(filter, request->trusted, AMBIT_TRUSTED) || !apply(filter, request->pass, AMBIT_ASKED) ||
 	    !apply(filter, request->reveal, AMBIT_REVEALED))
 		return AMBIT_INVALID;
-	for (const char *const *name = request->secrets; name && *name; name++) {
-		struct slot *const slot = find(filter, span_of(*name));
-		if (slot)
-			slot->declared = true;
-	}
 	memmove(filter->slots + filter->count, filter->slots + filter->room - filter->strays,
 		filter->strays * sizeof(*filter->slots));
 	filter->count += filter->strays;
-	for (size_t i = 0; i < filter->count; i++)
-		if (!learn(filter, &filter->slots[i]))
-			return AMBIT_NO_MEMORY;
-	return AMBIT_OK;
+	return learn_all(filter, request) ? AMBIT_OK : AMBIT_NO_MEMORY;
 }
 
 static void release(struct filter *filter)

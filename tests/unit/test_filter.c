@@ -81,6 +81,10 @@ static void builds(void **state)
 		  AMBIT_OK,
 		  "PATH=/postgresql/bin !PGPASSWORD !A_KEY" },
 
+		{ { .source = LIST_OF("TZ=an odd-one", "LANG="), .values = LIST_OF("odd-one", "") },
+		  AMBIT_OK,
+		  "LANG= !TZ" },
+
 		/* Odd entries. */
 		{ { .source = LIST_OF("TZ=first", "TZ=second") }, AMBIT_OK, "TZ=first" },
 		{ { .source = LIST_OF("A_KEY=", "A_KEY=s3cr3t", "TZ=s3cr3t") }, AMBIT_OK, "!TZ !A_KEY" },
