@@ -70,6 +70,13 @@ def test_a_secret_passes_only_by_reveal(box):
     assert (revealed.ok(), revealed.stderr) == (TOKEN + "\n", "ambit: revealed X\n")
 
 
+def test_reveal_takes_the_stored_value_for_a_placeholder(box):
+    env = {"X": "ambit_placeholder_X_not_a_secret"}
+    assert box.ambit("env", "--reveal", "X", "printenv", "X", env=env).ok() == env["X"] + "\n"
+    box.ambit("secret", "set", "X", input=TOKEN).ok()
+    assert box.ambit("env", "--reveal", "X", "printenv", "X", env=env).ok() == TOKEN + "\n"
+
+
 def test_the_command_replaces_ambit(box):
     process = box.start("env", "--", "sh", "-c", 'echo $$; printf "[%s]" "$@"; cat', "sh", "--json", "a b", "")
     assert int(process.line()) == process.pid

@@ -38,24 +38,24 @@ static bool add_passed(struct builder *builder, const struct entry *entry, bool 
 static bool add_revealed(struct builder *builder, const struct entry *entry, bool fetch, struct error *err)
 {
 	const struct caller *const caller = builder->caller;
+	const char *const name = entry->text;
+	const char *const inherited = caller_get(caller, name);
 	AUTO_SECRET struct secret *value = NULL;
 	enum vault_source source = VAULT_NOWHERE;
-	table_put(caller->arena, &builder->origins, span_of(entry->text), (void *)entry);
-	if (caller_get(caller, entry->text)) {
-		strings_add(caller->arena, &builder->reveal, entry->text);
-		return true;
-	}
-	if (fetch ? !vault_fetch(caller, entry->text, &value, err) : !vault_locate(caller, entry->text, &source, err))
+	/* A placeholder gives way to the stored value. Inside a sandbox there is none, and it is what works there. */
+	if ((!inherited || placeholder_name(span_of(inherited)).len > 0) &&
+	    !(fetch ? vault_fetch(caller, name, &value, err) : vault_locate(caller, name, &source, err)))
 		return false;
-	if (!value && source == VAULT_NOWHERE) {
+	if (!inherited && !value && source == VAULT_NOWHERE) {
 		error_set(err, 0, NULL, "%s: there is no secret %s to reveal",
-			  origin_format(caller->arena, entry->origin), entry->text);
-		return error_hint(err, "export it, or store it with `ambit secret set %s`", entry->text);
+			  origin_format(caller->arena, entry->origin), name);
+		return error_hint(err, "export it, or store it with `ambit secret set %s`", name);
 	}
-	const struct span text = value ? secret_expose(value) : SPAN("");
-	if (strlen(text.ptr) != text.len)
-		return fail(err, "store it in base64", "%s holds a NUL byte, which no variable can", entry->text);
-	strings_add(caller->arena, &builder->reveal, arena_printf(caller->arena, "%s=%s", entry->text, text.ptr));
+	table_put(caller->arena, &builder->origins, span_of(name), (void *)entry);
+	strings_add(caller->arena, &builder->reveal,
+		    inherited && !value
+			    ? name
+			    : arena_printf(caller->arena, "%s=%s", name, value ? secret_expose(value).ptr : ""));
 	return true;
 }
 
