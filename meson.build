@@ -14,7 +14,6 @@ src = include_directories('src', '.')
 helper_dir = 'libexec/ambit'
 
 libevent = dependency('libevent_core')
-libevent_dns = dependency('libevent_extra')
 yaml = dependency('yaml-0.1')
 jansson = dependency('jansson')
 

@@ -19,7 +19,9 @@
 pid_t spawn_process(int flags, int (*body)(void *context), void *context)
 {
 	// NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork): see the header
-	const pid_t pid = flags == CLONE_VFORK ? vfork() : (pid_t)syscall(SYS_clone, flags | SIGCHLD, 0, 0, 0, 0);
+	const pid_t pid = flags == CLONE_VFORK ? vfork()
+			  : flags == 0         ? fork()
+					       : (pid_t)syscall(SYS_clone, flags | SIGCHLD, 0, 0, 0, 0);
 	if (pid == 0)
 		_exit(body(context));
 	// NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)

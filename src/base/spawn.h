@@ -7,7 +7,8 @@
 
 /*
  * Runs body(context) in a new process that exits with its result, and returns the pid, or -1 with errno set.
- * `flags` is 0, CLONE_NEW* bits, or CLONE_VFORK for a body that makes only system calls and then spawn_replace.
+ * `flags` is 0; or CLONE_NEW* bits, while there is only one thread; or CLONE_VFORK, for a body that makes only system
+ * calls and then spawn_replace.
  */
 pid_t spawn_process(int flags, int (*body)(void *context), void *context);
 /* Waits for a child. Returns its exit status, 128+N after signal N, or -1 with errno set. */

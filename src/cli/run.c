@@ -38,9 +38,7 @@ static void hand_over(void *context, int client, const char *name, uint16_t port
 
 static int open_listener(void *context, bool loopback, int family, uint16_t port)
 {
-	const struct run *const run = context;
-	/* Outside, one listener serves both families if IPv6 is routed at all. */
-	return sandbox_open_listener(run->sandbox, loopback, !loopback && run->spec.ipv6 ? AF_INET6 : family, port);
+	return sandbox_open_listener(((const struct run *)context)->sandbox, loopback, family, port);
 }
 
 static int open_inside(void *context, int family)
@@ -56,14 +54,6 @@ static bool cover(void *context, const struct mount *mount, struct error *err)
 static void abort_run(void *context, const struct error *err)
 {
 	sandbox_abort(((const struct run *)context)->sandbox, err);
-}
-
-static bool has_ipv6_address(const struct policy *policy)
-{
-	for (size_t i = 0; i < policy->allow.count; i++)
-		if (policy->allow.items[i].kind == HOST_ADDRESS && strchr(policy->allow.items[i].name, ':'))
-			return true;
-	return false;
 }
 
 static bool start_sandbox(struct run *run, struct error *err)
@@ -83,7 +73,7 @@ static bool start_sandbox(struct run *run, struct error *err)
 		.timeout_s = setup->policy->timeout_s,
 		.ports = ports,
 		.port_count = port_count,
-		.ipv6 = has_ipv6_address(setup->policy),
+		.ipv6 = gate_needs_ipv6(setup->policy),
 		.card = buf_span(&run->card),
 		.argv = setup->command,
 		.envp = setup->environment.envp,
@@ -188,6 +178,8 @@ int command_run(struct caller *caller, const char *const *args)
 	if (!start_sandbox(&run, &err) || !prepare_supervisor(&run, &err) || !connect_sandbox(&run, &err) ||
 	    !sandbox_run(run.sandbox, run.base, &status, &err))
 		status = error_report(&err);
+	else
+		gate_finish(run.gate);
 	finish(&run, status, quiet);
 	return status;
 }

@@ -12,6 +12,7 @@ bool setup_build(struct setup *setup, struct error *err)
 		return false;
 	if (setup->audit_path)
 		plan_protect(plan, setup->audit_path, (struct origin){ "--audit", 0 });
+	setup->environment.credentials = &setup->credentials;
 	return plan_finish(plan, setup->policy, setup->command[0], err) &&
 	       environment_build(&setup->environment, setup->caller, setup->policy, plan, setup->launching, err);
 }
