@@ -1,13 +1,15 @@
 """`ambit secret set`, `list` and `rm`, the back ends, and where a name is looked for."""
 
+import fcntl
 import re
 import shutil
 import signal
 import termios
+from pathlib import Path
 
 import pytest
 from custody import FIXTURES, GITHUB, VALUE, placeholder, user_fixture  # noqa: F401
-from world.box import AMBIT
+from world.box import AMBIT, wait_for
 
 
 @pytest.fixture
@@ -117,6 +119,17 @@ def test_concurrent_writers_lose_nothing(user):
     for number, writer in enumerate(writers):
         writer.finish().ok()
         assert user.value(f"NAME_{number}") == f"value-{number}"
+
+
+def test_a_writer_waits_for_the_lock(user):
+    user.set("NAME")
+    with (user.store / ".lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        remover = user.start("secret", "rm", "NAME")
+        waiting = re.compile(rf"-> FLOCK .* {remover.pid} ")
+        wait_for(lambda: waiting.search(Path("/proc/locks").read_text()) or remover.poll() is not None)
+        assert user.value("NAME") == VALUE
+    remover.finish().ok()
 
 
 def test_a_lookup_costs_the_same_among_500(user):
