@@ -111,6 +111,7 @@ X509 *authority_issue(const struct authority *authority, const char *host)
 	AUTO_BUF struct buf name = { 0 };
 	buf_printf(&name, "%s:%s", address ? "IP" : "DNS", host);
 	ASN1_OCTET_STRING_free(address);
+	X509 *issued = NULL;
 	if (leaf && describe(leaf, issuer, authority->leaf_key, "ambit broker", LEAF_DAYS) &&
 	    add_extension(leaf, issuer, NID_basic_constraints, "critical,CA:FALSE") &&
 	    add_extension(leaf, issuer, NID_key_usage, "critical,digitalSignature") &&
@@ -118,7 +119,7 @@ X509 *authority_issue(const struct authority *authority, const char *host)
 	    add_extension(leaf, issuer, NID_authority_key_identifier, "keyid:always") &&
 	    add_extension(leaf, issuer, NID_subject_alt_name, buf_text(&name)) &&
 	    X509_sign(leaf, authority->key, EVP_sha256()))
-		return leaf;
+		issued = X509_dup(leaf); /* decoding it is what gives it a usable key */
 	X509_free(leaf);
-	return NULL;
+	return issued;
 }

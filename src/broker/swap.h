@@ -1,0 +1,29 @@
+/* Judges a request's head, and writes the one that goes upstream, with real values in place of placeholders. */
+#pragma once
+
+#include "broker/http.h"
+#include "broker/site.h"
+
+struct swap {
+	const struct site_credential *credential; /* one that the request names; NULL if it is anonymous */
+	const struct site_credential *rotating;   /* one that is worth fetching again after a 401 */
+	uint32_t generation;                      /* of its value */
+	bool github;                              /* GitHub's rules must judge it too */
+	bool websocket;
+	struct span content_type;
+	struct span content_encoding;
+
+	/* Of a refusal. */
+	uint16_t status;
+	char reason[384];
+	const char *fix;
+};
+
+/* Appends the head, but for Expect and the closing empty line. If it is refused, `out` must be wiped unsent. */
+MUST_USE bool swap_head(const struct site *site, const struct http *request, struct swap *swap, struct buf *out);
+/* Appends the trailers that may go upstream. */
+void swap_trailers(const struct site *site, const struct http *request, struct buf *out);
+/* Appends `Name: value` and CRLF as the provider's own clients send the current value, for a look-up. */
+MUST_USE bool swap_github_authorization(const struct site *site, struct buf *out);
+/* The target without its query. */
+struct span swap_path(const struct http *request);
