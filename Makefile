@@ -10,7 +10,7 @@ FUZZ ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600
 
 C_FILES = $(wildcard src/*/*.[ch] tools/*.c examples/*.c bench/*.c tests/*/*.[ch])
-SHELL_FILES = $(wildcard .ci/run */*.sh packaging/debian/p*)
+SHELL_FILES = $(wildcard .ci/run */*.sh tests/world/install-agents packaging/debian/p*)
 
 # One folder for each way of building.
 CHECKED = -Dtests=true -Dwerror=true
@@ -20,10 +20,14 @@ OPTIONS_build-deb = --prefix=/usr -Dstrip=true -Ddebug=false
 OPTIONS_build-test = $(CHECKED)
 OPTIONS_build-asan = $(CHECKED) $(SANITIZED) -Doptimization=1
 OPTIONS_build-fuzz = $(CHECKED) $(SANITIZED) -Dfuzz=true -Dc_args=-fsanitize=fuzzer-no-link
-BUILDS = build build-deb build-test build-asan build-fuzz
-build-fuzz: export CC = clang
+# gcov writes at exit, which init and the broker cannot do. Clang's counters live in a mapped file instead.
+PROFILED = -fprofile-instr-generate=$(CURDIR)/build-coverage/profiles/%c%m.profraw -fprofile-update=atomic
+OPTIONS_build-coverage = -Dtests=true -Doptimization=1 -Dc_link_args=-fprofile-instr-generate \
+	-Dc_args='$(PROFILED) -fcoverage-mapping -mllvm -runtime-counter-relocation -fprofile-list=$(CURDIR)/tools/covered.list'
+BUILDS = build build-deb build-test build-asan build-fuzz build-coverage
+build-fuzz build-coverage: export CC = clang
 
-.PHONY: all demo test lint bench install uninstall deb cross coverage fuzz barriers clean $(BUILDS)
+.PHONY: all demo agents test lint bench install uninstall deb cross coverage fuzz barriers clean $(BUILDS)
 .NOTPARALLEL:
 
 all: build
@@ -36,6 +40,20 @@ $(BUILDS): needs-build
 	@mkdir -p $@
 	@meson setup $@ $(OPTIONS_$@) $(if $(wildcard $@/build.ninja),--reconfigure) > $@/setup.log || { cat $@/setup.log; false; }
 	ninja -C $@
+
+demo: needs-build-demo build
+	@tools/namespaces.sh build/bin/ambit
+	@$(PYTHON) -B tests/demo.py
+
+agents: needs-build-demo-test
+	tests/world/install-agents
+
+test: agents build-test build-asan
+	@tools/namespaces.sh build-test/bin/ambit
+	PYTHON=$(PYTHON) tools/test.sh
+
+coverage: agents needs-clang build-coverage
+	PYTHON=$(PYTHON) tools/coverage.sh build-coverage 90
 
 install: build
 	DESTDIR='$(abspath $(DESTDIR))' meson install -C build --no-rebuild --quiet
@@ -63,11 +81,12 @@ lint: needs-test-lint build-test
 fuzz: needs-test-clang build-fuzz
 	printf '%s\n' $(FUZZ) | xargs -P $(JOBS) -n 1 tools/fuzz.sh build-fuzz $(FUZZ_SECONDS)
 
-barriers: needs-build-demo-test
+barriers: agents
 	$(PYTHON) tests/barriers/run.py
 
-bench: needs-demo-test-bench build
+bench: needs-build-demo-test-bench build
+	tests/world/install-agents peers
 	$(PYTHON) bench/run.py
 
 clean:
-	rm -rf $(BUILDS) build-aarch64 build-coverage
+	rm -rf $(BUILDS) build-aarch64
