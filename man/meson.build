@@ -1,0 +1,1 @@
+install_man('ambit.1', 'ambit-role.5')
