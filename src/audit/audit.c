@@ -192,7 +192,7 @@ static void put_text(struct buf *line, const char *key, const char *text)
 	buf_add_json(line, clipped(text));
 }
 
-static void format_line(const struct audit *audit, const struct audit_event *event, struct buf *line)
+static void format_line(const struct audit *audit, const struct audit_event *event, bool repeat, struct buf *line)
 {
 	const struct moment at = moment_now();
 	buf_printf(line, "{\"v\":%d,\"time\":\"%04u-%02u-%02uT%02u:%02u:%02u.%03uZ\"", AUDIT_VERSION, at.year, at.month,
@@ -209,6 +209,8 @@ static void format_line(const struct audit *audit, const struct audit_event *eve
 	put_text(line, "work", event->kind == AUDIT_START ? audit->work : NULL);
 	if (event->quiet && event->refused)
 		buf_add(line, SPAN(",\"quiet\":true"));
+	if (repeat)
+		buf_add(line, SPAN(",\"repeat\":true"));
 	if (event->kind == AUDIT_TRAFFIC || event->sent > 0 || event->received > 0)
 		buf_printf(line, ",\"sent\":%" PRIu64 ",\"received\":%" PRIu64, event->sent, event->received);
 	if (event->kind == AUDIT_EXIT)
@@ -217,12 +219,11 @@ static void format_line(const struct audit *audit, const struct audit_event *eve
 		buf_printf(line, ",\"count\":%" PRIu64 "}\n", event->count);
 }
 
-/* Leaves the line in audit->text. */
-static bool write_line(struct audit *audit, const struct audit_event *event)
+static bool write_line(struct audit *audit, const struct audit_event *event, bool repeat)
 {
 	buf_resize(&audit->text, 0);
 	buf_add(&audit->text, audit->torn ? SPAN("\n") : SPAN(""));
-	format_line(audit, event, &audit->text);
+	format_line(audit, event, repeat, &audit->text);
 	const bool written = audit->log < 0 || fd_write(audit->log, buf_span(&audit->text));
 	if (!written && !audit->torn)
 		say("cannot write the audit log: %s; what it cannot record is refused", strerror(errno));
@@ -233,7 +234,7 @@ static bool write_line(struct audit *audit, const struct audit_event *event)
 
 static bool write_tally(struct audit *audit, struct tally *tally)
 {
-	if (!write_line(audit, &tally->event))
+	if (!write_line(audit, &tally->event, tally->written_ms > 0))
 		return false;
 	tally->event.count = tally->event.sent = tally->event.received = 0;
 	tally->written_ms = clock_ms() | 1;
@@ -268,7 +269,7 @@ static struct tally *tally_add(struct audit *audit, const struct audit_event *ev
 	audit->last = &tally->next;
 
 	buf_resize(&audit->text, 0);
-	format_line(audit, own, &audit->text);
+	format_line(audit, own, false, &audit->text);
 	audit->spent[event->kind][event->refused] += audit->text.len;
 	return tally;
 }
@@ -329,7 +330,7 @@ void audit_close(struct audit *audit, int status, bool quiet)
 	for (struct tally *tally = audit->first; tally; tally = tally->next)
 		if (tally->event.count > 0)
 			write_tally(audit, tally);
-	write_line(audit, &(struct audit_event){ .kind = AUDIT_EXIT, .status = status });
+	write_line(audit, &(struct audit_event){ .kind = AUDIT_EXIT, .status = status }, false);
 	if (!quiet)
 		summary_say(audit->first, audit->id);
 	if (audit->folder >= 0 && (span_hash(span_of(audit->id)) >> 16) % PRUNE_ONE_IN == 0)

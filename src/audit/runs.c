@@ -9,6 +9,11 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+int runs_open(const struct caller *caller)
+{
+	return open(arena_printf(caller->arena, "%s/" RUNS_FOLDER, caller->state), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
 const char *runs_stem(struct arena *arena, const char *id, const char *work)
 {
 	return arena_printf(arena, "%s.%016" PRIx64, id, span_hash(span_of(work)));

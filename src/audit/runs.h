@@ -15,6 +15,8 @@ enum {
 	RUN_ID_LEN = 21,
 };
 
+/* For reading: makes nothing. With -1, runs_list finds nothing. */
+int runs_open(const struct caller *caller);
 /* The ID.WORK of a run. */
 const char *runs_stem(struct arena *arena, const char *id, const char *work);
 /* The names that end in `suffix`, newest first. With `id`, or else `work`, only those of that run or folder. */

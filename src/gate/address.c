@@ -16,12 +16,19 @@ void address_unmap(union address *address)
 	address->v4.sin_addr.s_addr = mapped.sin6_addr.s6_addr32[3];
 }
 
-int address_listen(const union address *address)
+struct sockaddr_un address_unix(const char *path)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	memcpy(address.sun_path, path, strnlen(path, sizeof(address.sun_path) - 1));
+	return address;
+}
+
+int address_listen(const struct sockaddr *address, socklen_t size, int type)
 {
 	const int on = 1;
-	AUTO_FD int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
-	    bind(fd, &address->any, sizeof(*address)) < 0 || listen(fd, SOMAXCONN) < 0)
+	AUTO_FD int fd = socket(address->sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 || bind(fd, address, size) < 0 ||
+	    listen(fd, SOMAXCONN) < 0)
 		return -1;
 	return fd_take(&fd);
 }

@@ -4,6 +4,7 @@
 #include "policy/address.h"
 
 #include <netinet/in.h>
+#include <sys/un.h>
 
 union address {
 	struct sockaddr any;
@@ -17,8 +18,10 @@ void address_set_port(union address *address, uint16_t port);
 bool address_equal(const union address *a, const union address *b);
 /* Turns an IPv4-mapped address, as a dual-stack socket reports it, into the IPv4 one. */
 void address_unmap(union address *address);
-/* A non-blocking TCP listener. -1 sets errno. */
-int address_listen(const union address *address);
+/* Cuts a path that is too long. */
+struct sockaddr_un address_unix(const char *path);
+/* A non-blocking listener. -1 sets errno. */
+int address_listen(const struct sockaddr *address, socklen_t size, int type);
 
 struct address_range {
 	union address base;

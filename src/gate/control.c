@@ -5,19 +5,10 @@
 #include "gate/connection.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <sys/un.h>
 
 enum {
 	ANSWER_S = 10,
 };
-
-static struct sockaddr_un unix_address(const char *path)
-{
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
-	return address;
-}
 
 /* What cannot work in this run is refused before it becomes a rule. */
 static bool check_host(const struct gate *gate, const char *name, uint16_t port, struct error *err)
@@ -39,6 +30,7 @@ static bool check_host(const struct gate *gate, const char *name, uint16_t port,
 
 static bool allow(struct gate *gate, const char *entry, struct error *err)
 {
+	const size_t rules = gate->policy->allow.count;
 	char name[HOST_NAME_SIZE];
 	uint16_t port = HTTPS_PORT;
 	if (gate->policy->offline)
@@ -48,6 +40,8 @@ static bool allow(struct gate *gate, const char *entry, struct error *err)
 	if (!policy_allow(gate->policy, arena_copy(gate->policy->arena, span_of(entry)),
 			  (struct origin){ "ambit allow", 0 }, err))
 		return false;
+	if (entry[0] == '@' && gate->policy->allow.count == rules)
+		return fail(err, "name the host itself", "this bundle adds no host to the run");
 	audit_record(gate->audit, &(struct audit_event){ .kind = AUDIT_ALLOW, .subject = entry });
 	return gate_follow_policy(gate, err);
 }
@@ -78,19 +72,18 @@ static void serve_control(struct listener *listener, int client)
 
 bool control_open(struct gate *gate, struct error *err)
 {
-	const struct sockaddr_un address = unix_address(audit_control_path(gate->audit));
-	AUTO_FD int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (fd >= 0 && bind(fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
-		gate->control_path = audit_control_path(gate->audit);
-	if (!gate->control_path || listen(fd, SOMAXCONN) < 0)
+	const struct sockaddr_un address = address_unix(audit_control_path(gate->audit));
+	const int fd = address_listen((const struct sockaddr *)&address, sizeof(address), SOCK_SEQPACKET);
+	gate->control_path = audit_control_path(gate->audit);
+	if (fd < 0)
 		return fail_errno(err, "set XDG_STATE_HOME to a local folder", "cannot make a control socket in %s",
 				  gate->caller->state);
-	return gate_listen(gate, fd_take(&fd), 0, serve_control, err);
+	return gate_listen(gate, fd, 0, serve_control, err);
 }
 
 int control_connect(const char *path)
 {
-	const struct sockaddr_un address = unix_address(path);
+	const struct sockaddr_un address = address_unix(path);
 	const struct timeval patience = { .tv_sec = ANSWER_S };
 	AUTO_FD int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||

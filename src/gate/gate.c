@@ -205,7 +205,7 @@ static bool publish(struct gate *gate, struct publication publication, struct er
 	const union address address = {
 		.v4 = { AF_INET, htons(publication.host_port), .sin_addr = { htonl(INADDR_LOOPBACK) } },
 	};
-	const int fd = address_listen(&address);
+	const int fd = address_listen(&address.any, sizeof(address), SOCK_STREAM);
 	if (fd >= 0)
 		return gate_listen(gate, fd, publication.port, connection_serve_published, err);
 	error_set(err, errno, NULL, "cannot publish on 127.0.0.1:%u", publication.host_port);

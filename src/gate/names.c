@@ -66,7 +66,8 @@ static struct span answer_name(struct gate *gate, struct dns_query *query)
 	if (decision.verdict != VERDICT_ALLOWED)
 		audit_record(gate->audit, &(struct audit_event){ .kind = AUDIT_HOST,
 								 .refused = true,
-								 .quiet = decision.quiet || query->type != DNS_A,
+								 .quiet = decision.quiet || (query->type != DNS_A &&
+											     query->type != DNS_AAAA),
 								 .subject = query->name,
 								 .detail = AUDIT_LOOKUP,
 								 .reason = decision.reason,
