@@ -112,14 +112,6 @@ enum push_state push_read(struct push *push, const struct policy *policy, struct
 	return PUSH_MALFORMED;
 }
 
-void github_describe(const struct github_decision *decision, struct buf *out)
-{
-	buf_add(out, SPAN("ambit: "));
-	buf_add_printable(out, span_of(decision->reason));
-	buf_add(out, span_of(decision->fix[0] ? "; " : ""));
-	buf_add_printable(out, span_of(decision->fix));
-}
-
 static void add_packet(struct buf *out, struct span start, struct span rest)
 {
 	buf_printf(out, "%04zx", PACKET_HEAD + start.len + rest.len);

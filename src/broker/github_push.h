@@ -32,5 +32,3 @@ enum push_state push_read(struct push *push, const struct policy *policy, struct
 /* Writes the reply to a push that push_read found refused or malformed. */
 void push_report(const struct push *push, const struct policy *policy, struct span body, enum push_state state,
 		 const struct github_decision *decision, struct buf *out);
-/* "ambit: REASON; FIX", on one line. */
-void github_describe(const struct github_decision *decision, struct buf *out);

@@ -24,6 +24,14 @@ bool github_refuse(struct github_decision *decision, const char *fix, const char
 	return false;
 }
 
+void github_describe(const struct github_decision *decision, struct buf *out)
+{
+	buf_add(out, SPAN("ambit: "));
+	buf_add_printable(out, span_of(decision->reason));
+	buf_add(out, span_of(decision->fix[0] ? "; " : ""));
+	buf_add_printable(out, span_of(decision->fix));
+}
+
 bool github_writes_anywhere(const struct policy *policy)
 {
 	for (size_t i = 0; i < policy->repos.count; i++)
@@ -101,9 +109,11 @@ bool github_may_update(const struct policy *policy, struct span ref, struct gith
 		if (fnmatch(glob.ptr, branch, 0) == 0)
 			return true;
 	}
-	char fix[sizeof(decision->fix)];
-	snprintf(fix, sizeof(fix), "allow it with --branch %.*s", SPAN_ARG(ref));
-	return github_refuse(decision, fix, "%s is not among the role's branches (%s%s)", branch,
+	/* A ref name may hold $( ), and people paste the fix into a shell. */
+	AUTO_BUF struct buf fix = { 0 };
+	buf_add(&fix, SPAN("allow it with --branch "));
+	buf_add_shell(&fix, ref);
+	return github_refuse(decision, buf_text(&fix), "%s is not among the role's branches (%s%s)", branch,
 			     policy->branches.items[0].text, policy->branches.count > 1 ? ", ..." : "");
 }
 

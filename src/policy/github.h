@@ -1,6 +1,7 @@
 /* What each GitHub credential tier may be used for. The routes and GraphQL names are under data/github. */
 #pragma once
 
+#include "base/buf.h"
 #include "policy/policy.h"
 
 /* What must be read from the body before a request that its head allows may go out. */
@@ -47,6 +48,8 @@ void policy_decide_github(const struct policy *policy, const char *host, struct 
 
 /* Makes *decision a refusal, and returns false. `fix` may be NULL. */
 bool github_refuse(struct github_decision *decision, const char *fix, const char *format, ...) PRINTF(3, 4);
+/* Appends "ambit: REASON; FIX", safe to print on one line. */
+void github_describe(const struct github_decision *decision, struct buf *out);
 
 /* Each of these returns true, or makes *decision a refusal. */
 MUST_USE bool github_may_write(const struct policy *policy, struct github_repo repo, struct github_decision *decision);

@@ -145,9 +145,13 @@ static bool loosen_path(struct span path, struct buf *out)
 {
 	AUTO_BUF struct buf loose = { 0 };
 	loosen(path, &loose);
-	for (size_t i = 0; i < loose.len; i++)
+	for (size_t i = 0; i < loose.len; i++) {
 		if ((uint8_t)loose.ptr[i] < ' ')
 			return false;
+		/* A server may read "+1" as the ID 1, so it too must match where a name does. */
+		if (!strchr("/;", loose.ptr[i]) && !is_name(span_make(loose.ptr + i, 1)))
+			loose.ptr[i] = '_';
+	}
 	for (struct span rest = buf_span(&loose); rest.len > 0;) {
 		const struct span whole = span_cut(&rest, '/');
 		const struct span segment = span_head(whole, strcspn(whole.ptr, "/;"));

@@ -115,6 +115,15 @@ static void a_refusal_reports_each_ref(void **state)
 	assert_string_equal(buf_text(&outcome.reply), buf_text(&want));
 }
 
+static void the_fix_is_safe_to_paste(void **state)
+{
+	(void)state;
+	AUTO_BUF struct buf body = { 0 };
+	encode(&body, UPDATE("refs/heads/$(id)") "|0000");
+	AUTO_OUTCOME struct outcome outcome = drive(BRANCHES, &push_head, buf_span(&body), 7);
+	assert_non_null(strstr(buf_text(&outcome.reply), "--branch '$(id)'"));
+}
+
 static void an_encoded_push_is_refused(void **state)
 {
 	(void)state;
@@ -197,6 +206,7 @@ int main(void)
 		cmocka_unit_test(every_command_is_held_to_branches),
 		cmocka_unit_test(reads_and_damage_keep_verdicts_consistent),
 		cmocka_unit_test(a_refusal_reports_each_ref),
+		cmocka_unit_test(the_fix_is_safe_to_paste),
 		cmocka_unit_test(an_encoded_push_is_refused),
 		cmocka_unit_test(pushes_have_limits),
 		cmocka_unit_test(waiting_requests_share_one_limit),

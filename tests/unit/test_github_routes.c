@@ -103,6 +103,7 @@ static void each_request_needs_its_tier(void **state)
 		{ ROLES, API, "GET", APP "//H%6Foks;x/1/config" },
 		{ ROLES, API, "GET", "/repositories/1/secret-scanning/alerts" },
 		{ ROLES, API, "GET", "/organizations/1/secret-scanning/alerts" },
+		{ ROLES, API, "GET", "/repositories/+1%20/hooks" },
 		{ ROLES, API, "GET", "/copilot_internal/v2/token" },
 		{ ROLES, API, "GET", "/user/codespaces/name?internal=true" },
 		{ ROLES, API, "GET", "/graphql?query=%7Bviewer%7D" },
