@@ -142,8 +142,12 @@ static void collect_credentials(const struct collector *c)
 	if (c->policy->creds != CREDS_NONE)
 		collect_github(c);
 	for (size_t i = 0; i < credentials->granted.count; i++) {
-		const struct grant *const grant = &credentials->granted.items[i].grant;
-		if (!credentials->granted.items[i].github)
+		const struct credential *const credential = &credentials->granted.items[i];
+		const struct grant *const grant = &credential->grant;
+		if (credential->missing && (i == 0 || strcmp(credential[-1].grant.name, grant->name) != 0))
+			add(c, "note", arena_printf(c->arena, "%s is not found, so a run would stop", grant->name),
+			    grant->origin);
+		if (!credential->github)
 			add(c, "secret",
 			    arena_printf(c->arena, "%s for %s", grant->name, card_grant_uses(c->arena, grant)),
 			    grant->origin);
