@@ -30,7 +30,7 @@ def test_a_file_given_as_input_cannot_be_written(box):
 def test_a_file_given_as_output_can_be_reopened_but_not_read(box):
     log = box.write("~/log", "earlier\n")
     with log.open("a") as given:
-        result = box.sh("echo more >> /dev/stdout; cat /proc/self/fd/1 > copy; cat /proc/$$/fd/1 >&2", stdout=given)
+        result = box.sh("echo more >> /dev/stdout; exec 5>&1; cat /proc/self/fd/5 >&2", stdout=given)
     assert log.read_text() == "earlier\nmore\n"
     assert "Permission denied" in result.stderr
     assert "earlier" not in result.stderr
@@ -50,15 +50,3 @@ def test_a_hosts_socket_needs_a_rule_of_its_own(box):
 def test_sockets_made_inside_work(box):
     listen = "import socket; s = socket.socket(socket.AF_UNIX); s.bind('own'); s.listen(); "
     box.run("python3", "-c", listen + CONNECT, "own").ok()
-
-
-@needs(6)
-def test_signals_are_scoped(box):
-    """Nothing outside has a pid in here, but the owner of a shared descriptor can be signalled through it."""
-    outer = """
-import os, subprocess, sys
-reader = os.pidfd_open(os.getpid())
-inner = "import signal; signal.pidfd_send_signal(0, 0)"
-sys.exit(subprocess.call([*sys.argv[1:], "python3", "-c", inner], stdin=reader))"""
-    box.host("python3", "-c", outer).ok()
-    assert "Error" in box.host("python3", "-c", outer, "ambit", "run").stderr

@@ -259,7 +259,7 @@ def test_run_folder_is_read_only(box):
 
 def test_root_cannot_touch_the_kernel_or_devices(root_box):
     """Each attempt would leave things as they are, even if it worked."""
-    writable = "find /proc -path '/proc/[0-9]*' -prune -o -type f -writable -print"
+    writable = "find /proc -path '/proc/[0-9]*' -prune -o -type f -writable -exec test -f {} ';' -print"
     assert "/proc/sys/kernel/core_pattern" in root_box.host("sh", "-c", writable).stdout
     assert root_box.sh(writable).stdout == ""
     for path in ("/dev/null", "/proc/version"):

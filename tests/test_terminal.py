@@ -8,9 +8,9 @@ import pytest
 from world.box import AMBIT, wait_for
 
 COUNT_INTERRUPTS = """
-import signal, sys
+import os, signal, sys
 count = []
-signal.signal(signal.SIGINT, lambda *_: (count.append(1), print("caught", flush=True)))
+signal.signal(signal.SIGINT, lambda *_: (count.append(1), os.write(1, b"caught")))
 print("ready", flush=True)
 sys.stdin.readline()
 print("total", len(count))

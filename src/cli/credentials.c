@@ -248,14 +248,11 @@ bool credentials_resolve(struct credentials *credentials, struct policy *policy,
 	return !fetch || broker_link_trust(plan, credentials, err);
 }
 
-bool credentials_seed_home(const struct credentials *credentials, const struct plan *plan, int home, struct error *err)
+void credentials_seed_home(const struct credentials *credentials, const struct plan *plan, int home)
 {
 	const struct agent *const agent = &credentials->agent;
 	const char *const placeholder = agent->key ? variables_get(plan->variables.items, agent->key) : NULL;
-	(void)err;
-	if (agent->name && home >= 0)
-		agent_seed(agent, placeholder, home);
-	return true;
+	agent_seed(agent, placeholder, home);
 }
 
 void credentials_free(struct credentials *credentials)

@@ -28,8 +28,7 @@ struct credentials {
  */
 MUST_USE bool credentials_resolve(struct credentials *credentials, struct policy *policy, struct plan *plan,
 				  const char *command, bool fetch, struct error *err);
-/* Gives the private home (guard_home) what the agent needs to start. */
-MUST_USE bool credentials_seed_home(const struct credentials *credentials, const struct plan *plan, int home,
-				    struct error *err);
+/* Gives the private home what the run's agent, which there must be, needs to start. */
+void credentials_seed_home(const struct credentials *credentials, const struct plan *plan, int home);
 /* Wipes the values. */
 void credentials_free(struct credentials *credentials);

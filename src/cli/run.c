@@ -60,9 +60,10 @@ static bool start_sandbox(struct run *run, struct error *err)
 {
 	struct setup *const setup = &run->setup;
 	uint16_t *ports = NULL;
-	if (!setup_build(setup, err) || !guard_begin(&setup->plan, &run->guard, err) ||
-	    !credentials_seed_home(&setup->credentials, &setup->plan, guard_home(run->guard), err))
+	if (!setup_build(setup, err) || !guard_begin(&setup->plan, &run->guard, err))
 		return false;
+	if (setup->credentials.agent.name && guard_home(run->guard) >= 0)
+		credentials_seed_home(&setup->credentials, &setup->plan, guard_home(run->guard));
 	for (size_t i = 0; i < setup->policy->warnings.count; i++)
 		say("%s", setup->policy->warnings.items[i]);
 	card_write(setup, false, &run->card);
@@ -124,6 +125,19 @@ static bool prepare_supervisor(struct run *run, struct error *err)
 	return true;
 }
 
+/* A temporary home exists only inside. */
+static bool seed_temporary_home(const struct run *run, struct error *err)
+{
+	const struct setup *const setup = &run->setup;
+	if (!setup->credentials.agent.name || guard_home(run->guard) >= 0)
+		return true;
+	AUTO_FD int home = sandbox_open_folder(run->sandbox, setup->caller->home);
+	if (home < 0)
+		return fail_errno(err, NULL, "cannot open the temporary home");
+	credentials_seed_home(&setup->credentials, &setup->plan, home);
+	return true;
+}
+
 static bool connect_sandbox(struct run *run, struct error *err)
 {
 	struct sandbox_sockets sockets;
@@ -135,7 +149,7 @@ static bool connect_sandbox(struct run *run, struct error *err)
 	for (size_t i = 0; i < run->spec.port_count; i++)
 		if (!gate_serve_port(run->gate, sockets.listeners[i], run->spec.ports[i], err))
 			return false;
-	return gate_start(run->gate, err);
+	return gate_start(run->gate, err) && seed_temporary_home(run, err);
 }
 
 /* By now nothing runs inside but init, which takes the namespaces down meanwhile. */

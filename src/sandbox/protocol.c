@@ -1,7 +1,19 @@
 #include "sandbox/protocol.h"
 
+#include "base/file.h"
+
 #include <errno.h>
 #include <limits.h>
+
+bool protocol_open(int *ours, int *theirs, struct error *err)
+{
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(err, NULL, "cannot make a channel to the sandbox");
+	*ours = ends[0];
+	*theirs = ends[1];
+	return true;
+}
 
 bool protocol_send(int channel, enum sandbox_message type, uint64_t first, uint64_t second)
 {
@@ -45,4 +57,16 @@ bool protocol_receive(int channel, struct wire *message, struct error *err)
 	error_set(err, 0, wire_get_text(message), "%s", text);
 	err->code = code;
 	return false;
+}
+
+bool protocol_take(int channel, enum sandbox_message type, int *const *places, size_t count, struct error *err)
+{
+	AUTO_WIRE struct wire message = { 0 };
+	if (!protocol_receive(channel, &message, err))
+		return false;
+	if (message.type != type || message.fd_count != count)
+		return fail(err, NULL, "the sandbox's first process sent a message out of turn");
+	for (size_t i = 0; i < count; i++)
+		*places[i] = fd_take(&message.fds[i]);
+	return true;
 }

@@ -41,6 +41,7 @@ struct sandbox {
 	struct error failure;
 };
 
+MUST_USE bool protocol_open(int *ours, int *theirs, struct error *err);
 /* Sends a message of two numbers. */
 MUST_USE bool protocol_send(int channel, enum sandbox_message type, uint64_t first, uint64_t second);
 /* Sends a message of descriptors alone. */
@@ -49,3 +50,6 @@ MUST_USE bool protocol_pass(int channel, enum sandbox_message type, const int *f
 int protocol_fail(int channel, const struct error *err);
 /* Receives the next message. False for INIT_FAILED too, with its content in *err. */
 MUST_USE bool protocol_receive(int channel, struct wire *message, struct error *err);
+/* Receives what protocol_pass sent, and puts each descriptor in its place. */
+MUST_USE bool protocol_take(int channel, enum sandbox_message type, int *const *places, size_t count,
+			    struct error *err);

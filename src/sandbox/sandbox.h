@@ -39,7 +39,8 @@ void sandbox_abort(struct sandbox *sandbox, const struct error *why);
 /* Kills what is left and waits for it. Accepts NULL. */
 void sandbox_free(struct sandbox *sandbox);
 
-/* After sandbox_await, these three act inside it. The first two are the gate's hooks: -1 sets errno. */
+/* After sandbox_await, these act inside it. Where they return a descriptor, -1 sets errno. */
 int sandbox_open_listener(const struct sandbox *sandbox, bool loopback, int family, uint16_t port);
 int sandbox_open_inside(const struct sandbox *sandbox, int family);
+int sandbox_open_folder(const struct sandbox *sandbox, const char *path);
 MUST_USE bool sandbox_cover(const struct sandbox *sandbox, const struct mount *mount, struct error *err);
