@@ -38,4 +38,7 @@ endforeach
 subdir('bin')
 subdir('libexec/ambit')
 subdir('tests')
+subdir('man')
+subdir('completions')
+subdir('schema')
 subdir('packaging')

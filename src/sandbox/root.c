@@ -130,3 +130,11 @@ bool root_cover(const struct mount *rule, struct error *err)
 	       ((fchdir(mounts.stage) == 0 && umount2(".", MNT_DETACH) == 0) ||
 		fail_errno(err, NULL, "cannot finish covering %s", rule->path));
 }
+
+bool root_shows_device(const char *path)
+{
+	for (size_t i = 0; i < COUNT(devices); i++)
+		if (devices[i].kind == MOUNT_READ && strcmp(devices[i].path, path) == 0)
+			return true;
+	return false;
+}

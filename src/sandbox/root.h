@@ -9,3 +9,5 @@ MUST_USE bool root_build(const struct sandbox_spec *spec, const struct landlock 
 			 struct error *err);
 /* In a running sandbox's mount namespace: applies one more rule, whose source is a path inside. */
 MUST_USE bool root_cover(const struct mount *rule, struct error *err);
+/* Whether `path` is one of the host's devices that every sandbox has. */
+bool root_shows_device(const char *path);
