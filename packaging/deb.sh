@@ -20,6 +20,8 @@ install -m 755 "$here"/debian/{postinst,prerm} root/DEBIAN/
 install -m 644 "$here/debian/triggers" root/DEBIAN/
 install -D -m 644 "$here/../LICENSE" root/usr/share/doc/ambit/copyright
 install -m 644 "$here/../CHANGELOG.md" root/usr/share/doc/ambit/changelog
+# Debian's zsh looks here, and in site-functions only under /usr/local.
+mv root/usr/share/zsh/{site-functions,vendor-completions}
 gzip -9n root/usr/share/doc/ambit/changelog root/usr/share/man/*/*
 echo "libambit 0 ambit (>= $version)" > root/DEBIAN/shlibs
 (cd root && find usr -type f -exec md5sum {} + > DEBIAN/md5sums)

@@ -48,18 +48,19 @@ def set_scene(net, box):
     return github
 
 
-def main():
-    with Net(enter(), Resolver()) as net, Box() as box:
-        github = set_scene(net, box)
-        for caption, command, succeeds in STEPS:
-            result = box.host("bash", "-c", command, stderr=subprocess.STDOUT)
-            print(f"\n# {caption}\n$ {command}\n{result.stdout}", end="", flush=True)
-            if (result.returncode == 0) != succeeds:
-                return f"demo: that should have {'succeeded' if succeeds else 'failed'}"
-            if any(secret in result.stdout for secret in (github.token, *SECRETS.values())):
-                return "demo: that showed a secret"
-    return 0
+def show(box, github):
+    """Returns what went wrong, if anything."""
+    for caption, command, succeeds in STEPS:
+        result = box.host("bash", "-c", command, stderr=subprocess.STDOUT)
+        print(f"\n# {caption}\n$ {command}\n{result.stdout}", end="", flush=True)
+        if (result.returncode == 0) != succeeds:
+            return f"demo: that should have {'succeeded' if succeeds else 'failed'}"
+        if any(secret in result.stdout for secret in (github.token, *SECRETS.values())):
+            return "demo: that showed a secret"
+    return ""
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with Net(enter(), Resolver()) as world, Box() as user:
+        problem = show(user, set_scene(world, user))
+    sys.exit(problem or 0)
