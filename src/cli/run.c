@@ -117,7 +117,7 @@ static bool prepare_supervisor(struct run *run, struct error *err)
 	const struct gate_hooks gate_hooks = { run, is_brokered, hand_over, open_listener, open_inside };
 	const struct guard_hooks guard_hooks = { run, cover, abort_run };
 	if (!raise_file_limit(err) || !loop_new(&run->base, err) || !open_log(run, err) ||
-	    !guard_watch(run->guard, run->base, run->audit, &guard_hooks, err) ||
+	    !guard_watch(run->guard, run->base, &guard_hooks, err) ||
 	    !gate_new(run->base, setup->caller, setup->policy, run->audit, &gate_hooks, &run->gate, err))
 		return false;
 	run->broker =

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/buf.h"
+#include "plan/gitconfig.h"
+#include "plan/mark.h"
 #include "plan/plan.h"
 #include "plan/route.h"
 
@@ -26,12 +28,27 @@ struct repo {
 	const char *top;    /* of the work tree; NULL if there is no repository to show */
 	const char *gitdir; /* NULL if `.git` points to a folder that is not this tree's */
 	const char *common; /* differs from `gitdir` in a linked worktree */
+	struct git_settings settings;
 };
 
 /* A file in a git directory that would redirect the host's git, if the command made it. */
 struct redirect {
 	const char *path;
 	bool foreign; /* git itself never makes it here */
+};
+
+/* A file that a git config leads to, or with a `pattern` the files in a folder. */
+struct runnable {
+	const char *path;
+	const char *pattern;
+};
+
+/* One look at the work folder, which lists each folder once. Starts with a router alone. */
+struct scan {
+	struct router *router;
+	struct table folders;
+	bool failed;
+	struct error error;
 };
 
 struct draft {
@@ -43,11 +60,14 @@ struct draft {
 	struct repo repo;
 	struct strings forbidden; /* what no rule may show */
 	LIST(struct rule) rules;
-	struct table decided; /* path to mount, once settled */
-	struct strings git_settings;
+	struct table decided;        /* path to mount, once settled */
+	struct strings git_settings; /* the parts of git's settings file inside */
+	struct strings branches;     /* that those give something to pull */
+	struct mount git_settings_file;
 	LIST(struct redirect) redirects;
-	struct strings runnable; /* patterns of the files that the host may run */
-	struct strings masked;   /* untracked files that hold a secret */
+	LIST(struct runnable) runnable;
+	struct strings runnable_found;
+	LIST(struct mark) marks; /* for the guard to set */
 	bool failed;             /* `error` holds the first failure, for plan_finish to return */
 	struct error error;
 };
@@ -59,6 +79,7 @@ void rule_cover(struct plan *plan, enum rank rank, struct mount mount);
 /* Covers where a route ends, and pins its links. */
 void rule_cover_route(struct plan *plan, enum rank rank, enum mount_kind kind, const struct route *route,
 		      struct origin origin);
+void rule_pin_links(struct plan *plan, enum rank rank, const struct route *route, struct origin origin);
 void rule_offer_links(struct plan *plan, const struct route *route, struct origin origin);
 /* The forbidden place that holds `path`, or NULL. */
 const char *rule_forbids(const struct plan *plan, const char *path);
@@ -76,12 +97,30 @@ void system_replace(struct plan *plan, const char *path, struct span text);
 /* toolchain.c */
 void toolchains_add(struct plan *plan, const char *command);
 
-/* repo.c */
-void repo_find(struct plan *plan);
-void repo_add(struct plan *plan, enum mount_kind kind);
+/* repo.c. With `writable`, the git directory joins caller->writable. */
+void repo_find(struct plan *plan, bool writable);
+/* Whether `path` lies in caller->writable. */
+bool repo_is_writable(const struct plan *plan, const char *path);
+MUST_USE bool repo_read_config(struct plan *plan, const char *path, struct git_settings *out);
+/* What follows `prefix` in a one-line file, or NULL. */
+const char *repo_read_line(struct arena *arena, const char *path, struct span prefix);
+
+/* gitguard.c. `kind` is how the work folder is shown. */
+void git_guard_add(struct plan *plan, enum mount_kind kind);
 
 /* gitsetup.c */
 void git_setup_add(struct plan *plan);
+/* New settings to mount if the current branch has changed to one that they lack; else NULL. */
+const struct mount *git_setup_follow_branch(struct plan *plan);
+
+/* runnable.c */
+/* Adds the files below `folder` that match. Each part of `pattern` may hold one "*". */
+void scan_pattern(struct scan *scan, const char *folder, struct span pattern, struct strings *found);
+struct strings scan_runnable(struct scan *scan, const struct plan *plan);
 
 /* workfiles.c */
 void workfiles_add(struct plan *plan);
+/* Covers the file at `path` with its masked text, if it holds a secret. */
+void workfiles_mask(struct plan *plan, const char *path, mask_function *mask);
+/* Once the rules are settled: adds a finding for each mask that holds. */
+void workfiles_report(struct plan *plan);

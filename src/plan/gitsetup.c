@@ -5,11 +5,13 @@
 #include "plan/draft.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <unistd.h>
 
 #define SETTINGS_FILE PLAN_RUN_FOLDER "/gitconfig"
 
 enum {
+	BRANCHES_MAX = 256,
 	GIT_TIMEOUT_MS = 10000,
 	GIT_OUTPUT_MAX = 1024 * 1024,
 };
@@ -133,6 +135,60 @@ static void add_identity(struct plan *plan, struct buf *out)
 	buf_add(out, buf_span(&identity));
 }
 
+/* The remote that a branch without an upstream pulls from; NULL if it has one, or there is no remote. */
+static const char *remote_for(const struct git_settings *settings, const char *branch)
+{
+	const char *remote = NULL;
+	for (size_t i = 0; i < settings->count; i++) {
+		const struct git_setting *const setting = &settings->items[i];
+		if (git_setting_is(setting, "branch", "merge") && strcmp(setting->subsection, branch) == 0)
+			return NULL;
+		if (git_setting_is(setting, "remote", "url") && (!remote || strcmp(setting->subsection, "origin") == 0))
+			remote = setting->subsection;
+	}
+	return remote && !strchr(remote, '\n') ? remote : NULL;
+}
+
+/*
+ * Lets `git pull` on the current branch take its namesake. With the short name, git sees no remote-tracking
+ * branch, so it never calls the upstream of unpushed work "gone", which clean-up scripts would act on.
+ */
+static bool add_current_branch(struct plan *plan)
+{
+	struct draft *const draft = plan->draft;
+	AUTO_ARENA struct arena scratch = { 0 };
+	if (!draft->repo.gitdir || draft->branches.count == BRANCHES_MAX)
+		return false;
+	const char *const branch =
+		repo_read_line(&scratch, path_join(&scratch, draft->repo.gitdir, "HEAD"), SPAN("ref: refs/heads/"));
+	if (!branch || strlen(branch) > NAME_MAX || strchr(branch, '\n') || strings_have(&draft->branches, branch))
+		return false;
+	const char *const remote = remote_for(&draft->repo.settings, branch);
+	if (!remote)
+		return false;
+	strings_add(draft->arena, &draft->branches, arena_copy(draft->arena, span_of(branch)));
+	plan_git_config(plan, arena_printf(&scratch, "branch.%s.remote", branch), remote);
+	plan_git_config(plan, arena_printf(&scratch, "branch.%s.merge", branch), branch);
+	return true;
+}
+
+/* Moves the settings that were added since the last call to the end of the file. */
+static const struct mount *write_settings(struct draft *draft)
+{
+	AUTO_BUF struct buf text = { 0 };
+	buf_add(&text, draft->git_settings_file.text);
+	for (size_t i = 0; i < draft->git_settings.count; i++)
+		buf_add(&text, span_of(draft->git_settings.items[i]));
+	draft->git_settings = (struct strings){ 0 };
+	draft->git_settings_file.text = span_of(arena_copy(draft->arena, buf_span(&text)));
+	return &draft->git_settings_file;
+}
+
+const struct mount *git_setup_follow_branch(struct plan *plan)
+{
+	return add_current_branch(plan) ? write_settings(plan->draft) : NULL;
+}
+
 void git_setup_add(struct plan *plan)
 {
 	struct draft *const draft = plan->draft;
@@ -142,15 +198,10 @@ void git_setup_add(struct plan *plan)
 	add_setting(&text, "push.default", SPAN("current"));
 	add_setting(&text, "branch.autoSetupMerge", SPAN("false"));
 	add_identity(plan, &text);
-	for (size_t i = 0; i < draft->git_settings.count; i++)
-		buf_add(&text, span_of(draft->git_settings.items[i]));
-	rule_add(plan, RANK_BASE,
-		 (struct mount){ .kind = MOUNT_TEXT,
-				 .path = SETTINGS_FILE,
-				 .text = span_of(arena_copy(draft->arena, buf_span(&text))),
-				 .origin = { "git's settings", 0 } });
+	add_current_branch(plan);
+	draft->git_settings_file = (struct mount){
+		.kind = MOUNT_TEXT, .path = SETTINGS_FILE, .text = buf_span(&text), .origin = { "git's settings", 0 }
+	};
+	rule_add(plan, RANK_BASE, *write_settings(draft));
 	plan_set(plan, "GIT_CONFIG_SYSTEM", SETTINGS_FILE);
-	/* From a subfolder, git must cross a mount to find the repository. */
-	if (draft->repo.top && strcmp(draft->repo.top, plan->cwd) != 0)
-		plan_set(plan, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
 }

@@ -19,7 +19,7 @@ MUST_USE bool guard_begin(struct plan *plan, struct guard **out, struct error *e
 /* The private home on the host, or -1 for a temporary one. Borrowed, and untrusted: follow no link in it. */
 int guard_home(const struct guard *guard);
 /* While the sandbox is being built: starts to watch covered files. Copies `hooks`. */
-MUST_USE bool guard_watch(struct guard *guard, struct event_base *base, struct audit *audit,
-			  const struct guard_hooks *hooks, struct error *err);
+MUST_USE bool guard_watch(struct guard *guard, struct event_base *base, const struct guard_hooks *hooks,
+			  struct error *err);
 /* Once nothing runs inside: sets aside and records what the host would run, then frees. Both may be NULL. */
 void guard_end(struct guard *guard, struct audit *audit);

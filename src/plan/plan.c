@@ -190,6 +190,7 @@ bool plan_begin(struct plan *plan, struct caller *caller, const struct policy *p
 	if (!find_work(plan, work, err))
 		return false;
 	note_writable(plan, policy);
+	repo_find(plan, policy->fs_work == ACCESS_WRITE);
 	return true;
 }
 
@@ -280,8 +281,11 @@ bool plan_finish(struct plan *plan, const struct policy *policy, const char *com
 				 .source = plan->work,
 				 .origin = { "fs_work", 0 } });
 	toolchains_add(plan, command);
+	git_guard_add(plan, kind_for(policy->fs_work));
+	workfiles_add(plan);
 	git_setup_add(plan);
 	rules_settle(plan);
+	workfiles_report(plan);
 	system_set_variables(plan);
 	if (plan->draft->failed)
 		*err = plan->draft->error;

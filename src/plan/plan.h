@@ -2,6 +2,7 @@
 #pragma once
 
 #include "audit/audit.h"
+#include "base/buf.h"
 #include "policy/policy.h"
 
 #include <sys/types.h>
@@ -19,6 +20,9 @@ enum mount_kind {
 	MOUNT_LINK,    /* a link to `source`; only where mount points may be made */
 };
 
+/* Fills `out` with `text` less its secrets, and returns whether there were any. */
+typedef bool mask_function(struct span text, struct buf *out);
+
 /*
  * `path` and a host `source` are absolute and hold no link: the sandbox opens both by descriptor, following none.
  * Below MOUNT_READ and MOUNT_WRITE nothing is created, so `path` must exist there.
@@ -32,6 +36,7 @@ struct mount {
 	struct origin origin;
 	const char *covered; /* the host path that it lies on, if it narrows another mount; else NULL */
 	bool pin;            /* grants nothing: it only keeps a folder or link from being replaced */
+	mask_function *mask; /* what to check the file with, should the host replace it */
 };
 
 struct plan {
@@ -40,7 +45,7 @@ struct plan {
 	const char *cwd;  /* where the command starts */
 	uid_t uid;        /* who the command is, inside */
 	gid_t gid;
-	/* After plan_finish: one for each path, parents first. The sandbox adds /dev and /proc itself. */
+	/* After plan_finish: in the order to mount them. The sandbox adds /dev and /proc itself. */
 	LIST(struct mount) mounts;
 	struct strings variables;    /* NAME=VALUE that ambit sets inside; the role's `env` overrides them */
 	struct strings github_repos; /* owner/name of the work tree's GitHub remotes */

@@ -39,11 +39,16 @@ static struct mount link_mount(const struct link *link, struct origin origin)
 	return (struct mount){ .kind = MOUNT_LINK, .path = link->path, .source = link->target, .origin = origin };
 }
 
-void rule_cover_route(struct plan *plan, enum rank rank, enum mount_kind kind, const struct route *route,
-		      struct origin origin)
+void rule_pin_links(struct plan *plan, enum rank rank, const struct route *route, struct origin origin)
 {
 	for (size_t i = 0; i < route->links.count; i++)
 		rule_cover(plan, rank, link_mount(&route->links.items[i], origin));
+}
+
+void rule_cover_route(struct plan *plan, enum rank rank, enum mount_kind kind, const struct route *route,
+		      struct origin origin)
+{
+	rule_pin_links(plan, rank, route, origin);
 	rule_cover(
 		plan, rank,
 		(struct mount){
@@ -183,6 +188,9 @@ static bool applies(struct arena *arena, const struct rule *rule, const struct m
 		return true;
 	if (mount->kind == MOUNT_HIDE && under && under->kind == MOUNT_TEXT)
 		return true;
+	/* A folder that is a mount of its own needs no pin. */
+	if (mount->pin && under && strcmp(under->path, mount->path) == 0)
+		return false;
 	return shows_at(arena, under, mount->path, mount->covered) &&
 	       (under->kind == MOUNT_WRITE || mount->kind == MOUNT_HIDE || mount->kind == MOUNT_TEXT);
 }
@@ -237,6 +245,45 @@ static void settle_path(struct plan *plan, const struct rule *rules, size_t coun
 	keep(plan, mount);
 }
 
+/* The mount that a pinned folder lies in. */
+static const struct mount *holder_of(const struct draft *draft, const struct mount *pin)
+{
+	while (pin->pin)
+		pin = mount_above(draft, span_of(path_parent(draft->arena, pin->path)));
+	return pin;
+}
+
+/*
+ * rename(2) fails across a mount, which would break `git mv` into a pinned folder. But a mount keeps its place from
+ * being renamed even when another lies on top. So pins go right after their holder, which is then mounted again.
+ */
+static bool is_buried(const struct mount *mount)
+{
+	return mount->pin && mount->kind == MOUNT_WRITE && !strstr(mount->path, "/.git/") &&
+	       strcmp(path_leaf(mount->path), ".git") != 0;
+}
+
+static void bury_pins(struct plan *plan)
+{
+	struct draft *const draft = plan->draft;
+	const struct mount *const mounts = plan->mounts.items;
+	const size_t count = plan->mounts.count;
+	plan->mounts.items = NULL;
+	plan->mounts.count = 0;
+	for (size_t i = 0; i < count; i++) {
+		if (!is_buried(&mounts[i]))
+			*LIST_PUSH(draft->arena, &plan->mounts) = mounts[i];
+		const size_t before = plan->mounts.count;
+		for (size_t j = i + 1; j < count && mounts[i].kind == MOUNT_WRITE && !mounts[i].pin; j++)
+			if (is_buried(&mounts[j]) && holder_of(draft, &mounts[j])->path == mounts[i].path)
+				*LIST_PUSH(draft->arena, &plan->mounts) = mounts[j];
+		if (plan->mounts.count > before) {
+			*LIST_PUSH(draft->arena, &plan->mounts) = mounts[i];
+			plan->mounts.items[plan->mounts.count - 1].pin = true;
+		}
+	}
+}
+
 void rules_settle(struct plan *plan)
 {
 	cover_aliases(plan);
@@ -248,6 +295,7 @@ void rules_settle(struct plan *plan)
 			end++;
 		settle_path(plan, rules + first, end - first);
 	}
+	bury_pins(plan);
 }
 
 /* What the link at `path` inside points to, or NULL. */

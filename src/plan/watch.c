@@ -1,0 +1,186 @@
+/*
+ * Folders are watched with F_NOTIFY. With inotify a user could have only 128 sandboxes, and each would take
+ * milliseconds to close it. The signal is SIGURG, which does no harm should it ever be unblocked.
+ */
+#include "plan/watch.h"
+
+#include "base/file.h"
+#include "plan/draft.h"
+#include "plan/mask.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LOST_HINT "start the run again"
+
+struct cover {
+	const struct mount *mount;
+	uint64_t identity; /* of the file that it lies on; 0 if there is none */
+	bool is_link;
+};
+
+struct folder {
+	const char *path;
+	int fd;
+};
+
+struct watch {
+	struct plan *plan;
+	struct guard_hooks hooks;
+	LIST(struct cover) covers;
+	LIST(struct folder) folders;
+	bool incomplete; /* a folder is missing, and one above it is watched instead */
+	int signals;
+	struct event *event;
+};
+
+/* An inode's number is used again at once, so its time of birth counts too. */
+static void identify(struct cover *cover)
+{
+	struct statx status = { 0 };
+	const bool exists = statx(AT_FDCWD, cover->mount->covered, AT_SYMLINK_NOFOLLOW,
+				  STATX_TYPE | STATX_INO | STATX_BTIME, &status) == 0;
+	const uint64_t facts[] = { status.stx_dev_minor, status.stx_ino, (uint64_t)status.stx_btime.tv_sec,
+				   status.stx_btime.tv_nsec };
+	cover->identity = exists ? span_hash(span_make(facts, sizeof(facts))) : 0;
+	cover->is_link = S_ISLNK(status.stx_mode);
+}
+
+struct watch *watch_new(struct plan *plan)
+{
+	struct arena *const arena = plan->draft->arena;
+	struct watch *const watch = arena_alloc(arena, sizeof(*watch));
+	struct table known = { 0 };
+	*watch = (struct watch){ .plan = plan, .signals = -1 };
+	for (size_t i = 0; i < plan->mounts.count; i++) {
+		struct cover cover = { .mount = &plan->mounts.items[i] };
+		if (!cover.mount->covered)
+			continue;
+		identify(&cover);
+		*LIST_PUSH(arena, &watch->covers) = cover;
+		const char *const folder = path_parent(arena, cover.mount->covered);
+		if (!table_get(&known, span_of(folder)))
+			*LIST_PUSH(arena, &watch->folders) = (struct folder){ folder, -1 };
+		table_put(arena, &known, span_of(folder), watch);
+	}
+	return watch;
+}
+
+static bool watch_folders(struct watch *watch, struct error *err)
+{
+	AUTO_ARENA struct arena scratch = { 0 };
+	watch->incomplete = false;
+	for (size_t i = 0; i < watch->folders.count; i++) {
+		struct folder *const folder = &watch->folders.items[i];
+		const char *path = folder->path;
+		fd_close(&folder->fd);
+		while ((folder->fd = file_open_nolinks(AT_FDCWD, path, O_RDONLY | O_DIRECTORY)) < 0 &&
+		       (route_absent(errno) || errno == EACCES) && path[1]) {
+			watch->incomplete = true;
+			path = path_parent(&scratch, path);
+		}
+		if (folder->fd < 0 || fcntl(folder->fd, F_SETSIG, SIGURG) < 0 ||
+		    fcntl(folder->fd, F_NOTIFY, DN_CREATE | DN_MULTISHOT) < 0)
+			return fail_errno(err, errno == EINVAL ? "set the sysctl fs.dir-notify-enable to 1" : NULL,
+					  "cannot watch %s", path);
+	}
+	return true;
+}
+
+static bool cover_again(const struct watch *watch, const struct cover *cover, struct error *err)
+{
+	AUTO_BUF struct buf text = { 0 };
+	AUTO_BUF struct buf masked = { 0 };
+	struct mount mount = *cover->mount;
+	mount.source = mount.path;
+	mount.optional = true;
+	if (mount.kind != MOUNT_HIDE && mount.kind != MOUNT_TEXT && (cover->is_link || mount.kind == MOUNT_LINK))
+		mount.kind = cover->is_link ? MOUNT_LINK : MOUNT_READ;
+	if (mount.mask && !cover->is_link) {
+		const bool read = file_read_nolinks(AT_FDCWD, mount.covered, MASKED_FILE_MAX, &text, err);
+		if (!read || mount.mask(buf_span(&text), &masked) || mount.kind != MOUNT_READ)
+			mount.kind = read ? MOUNT_TEXT : MOUNT_HIDE;
+		mount.text = buf_span(&masked);
+	}
+	if (watch->hooks.cover(watch->hooks.context, &mount, err))
+		return true;
+	error_hint(err, LOST_HINT);
+	return error_context(err, "%s was replaced and has lost its cover", mount.covered);
+}
+
+/* Sets *moved if a folder may have been replaced. */
+static bool check_covers(struct watch *watch, bool *moved, struct error *err)
+{
+	for (size_t i = 0; i < watch->covers.count; i++) {
+		struct cover *const cover = &watch->covers.items[i];
+		const uint64_t before = cover->identity;
+		identify(cover);
+		if (cover->identity == before || cover->identity == 0)
+			continue;
+		*moved |= cover->mount->pin;
+		if (!cover_again(watch, cover, err))
+			return false;
+	}
+	return true;
+}
+
+static bool mend(struct watch *watch, struct error *err)
+{
+	bool moved = watch->incomplete;
+	do {
+		if (moved && !watch_folders(watch, err))
+			return false;
+		moved = false;
+		if (!check_covers(watch, &moved, err))
+			return false;
+	} while (moved);
+	const struct mount *const settings = git_setup_follow_branch(watch->plan);
+	return !settings || watch->hooks.cover(watch->hooks.context, settings, err);
+}
+
+static void on_signal(evutil_socket_t fd, short what, void *context)
+{
+	struct watch *const watch = context;
+	struct signalfd_siginfo ignored;
+	struct error err;
+	(void)what;
+	if ((read(fd, &ignored, sizeof(ignored)) < 0 && errno != EAGAIN &&
+	     !fail_errno(&err, LOST_HINT, "cannot watch files")) ||
+	    !mend(watch, &err)) {
+		event_del(watch->event);
+		watch->hooks.abort(watch->hooks.context, &err);
+	}
+}
+
+bool watch_start(struct watch *watch, struct event_base *base, const struct guard_hooks *hooks, struct error *err)
+{
+	sigset_t urgent;
+	sigemptyset(&urgent);
+	sigaddset(&urgent, SIGURG);
+	watch->hooks = *hooks;
+	if (sigprocmask(SIG_BLOCK, &urgent, NULL) == 0)
+		watch->signals = signalfd(-1, &urgent, SFD_NONBLOCK | SFD_CLOEXEC);
+	watch->event =
+		watch->signals < 0 ? NULL : event_new(base, watch->signals, EV_READ | EV_PERSIST, on_signal, watch);
+	if (!watch->event || event_add(watch->event, NULL) < 0)
+		return fail_errno(err, NULL, "cannot watch files");
+	/* For what was replaced before the folders were watched. */
+	event_active(watch->event, EV_READ, 0);
+	return watch_folders(watch, err);
+}
+
+void watch_free(struct watch *watch)
+{
+	if (!watch)
+		return;
+	if (watch->event)
+		event_free(watch->event);
+	fd_close(&watch->signals);
+	for (size_t i = 0; i < watch->folders.count; i++)
+		fd_close(&watch->folders.items[i].fd);
+}

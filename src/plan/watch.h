@@ -1,0 +1,13 @@
+/* When the host saves a covered file by rename, the kernel drops the cover. This puts it back. */
+#pragma once
+
+#include "plan/guard.h"
+
+struct watch;
+
+/* Before anything is mounted: notes which file each cover is about to lie on. */
+struct watch *watch_new(struct plan *plan);
+MUST_USE bool watch_start(struct watch *watch, struct event_base *base, const struct guard_hooks *hooks,
+			  struct error *err);
+/* Accepts NULL. */
+void watch_free(struct watch *watch);

@@ -1,0 +1,202 @@
+/* Covers the files in the work folder that the host may run, and those that hold a secret. */
+#include "base/file.h"
+#include "plan/draft.h"
+#include "plan/gitindex.h"
+#include "plan/mask.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+static const struct origin runnable_origin = { "the host may run it", 0 };
+static const struct origin secret_origin = { "it holds a secret", 0 };
+
+struct candidate {
+	const char *name; /* as it was found */
+	struct route route;
+	struct mount mask; /* if `secret` */
+	bool secret;
+	bool *tracked;
+	bool *name_tracked;
+};
+
+struct survey {
+	struct plan *plan;
+	LIST(struct candidate) candidates;
+	struct table wanted; /* names in the index, each with its flag */
+	const char *last;
+};
+
+/* The cover for a file, if it needs one. */
+static bool make_mask(struct plan *plan, const char *path, mask_function *mask, struct mount *cover)
+{
+	AUTO_BUF struct buf text = { 0 };
+	AUTO_BUF struct buf masked = { 0 };
+	struct stat status;
+	struct error err;
+	*cover = (struct mount){
+		.kind = MOUNT_TEXT, .path = path, .optional = true, .origin = secret_origin, .mask = mask
+	};
+	if (file_read_nolinks(AT_FDCWD, path, MASKED_FILE_MAX, &text, &err)) {
+		if (!mask(buf_span(&text), &masked))
+			return false;
+		cover->text = span_make(arena_copy(plan->draft->arena, buf_span(&masked)), masked.len);
+		return true;
+	}
+	if (route_absent(err.code) ||
+	    (lstat(path, &status) == 0 && (S_ISDIR(status.st_mode) || S_ISCHR(status.st_mode))))
+		return false;
+	/* It cannot be checked: too large, a pipe that a password manager feeds, or made unreadable on purpose. */
+	cover->kind = MOUNT_HIDE;
+	cover->origin.source = "it cannot be checked for secrets";
+	return true;
+}
+
+void workfiles_mask(struct plan *plan, const char *path, mask_function *mask)
+{
+	struct mount cover;
+	if (make_mask(plan, path, mask, &cover))
+		rule_cover(plan, RANK_MASK, cover);
+}
+
+/* The flag that tells, once the index has been read, whether git tracks `path`. */
+static bool *ask_tracked(struct survey *survey, const char *path)
+{
+	struct draft *const draft = survey->plan->draft;
+	const char *const top = draft->repo.top;
+	if (!draft->repo.gitdir || !path_within(path, top) || !path[strlen(top)])
+		return arena_alloc(draft->arena, sizeof(bool));
+	const char *const name = path + strlen(top) + 1;
+	bool *tracked = table_get(&survey->wanted, span_of(name));
+	if (tracked)
+		return tracked;
+	tracked = arena_alloc(draft->arena, sizeof(*tracked));
+	if (path_within(name, ".git"))
+		return tracked;
+	table_put(draft->arena, &survey->wanted, span_of(name), tracked);
+	survey->last = !survey->last || strcmp(name, survey->last) > 0 ? name : survey->last;
+	return tracked;
+}
+
+static void read_index(const struct survey *survey, const char *path)
+{
+	const char *const format = git_settings_get(&survey->plan->draft->repo.settings, "extensions", "objectformat");
+	AUTO_FD int fd = file_open_nolinks(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+	FILE *const index = fd < 0 ? NULL : fdopen(fd, "r");
+	if (!index)
+		return;
+	fd_take(&fd);
+	git_index_mark(index, format && strcmp(format, "sha256") == 0 ? 32 : 20, &survey->wanted, survey->last);
+	fclose(index);
+}
+
+static void find_tracked(const struct survey *survey, struct scan *scan)
+{
+	const char *const gitdir = survey->plan->draft->repo.gitdir;
+	struct strings indexes = { 0 };
+	if (!survey->last)
+		return;
+	scan_pattern(scan, gitdir, SPAN("index"), &indexes);
+	scan_pattern(scan, gitdir, SPAN("sharedindex.*"), &indexes);
+	for (size_t i = 0; i < indexes.count; i++)
+		read_index(survey, indexes.items[i]);
+}
+
+static void add_candidates(struct survey *survey, const struct strings *names, bool secret)
+{
+	struct draft *const draft = survey->plan->draft;
+	for (size_t i = 0; i < names->count; i++) {
+		struct candidate candidate = { .name = names->items[i], .secret = secret };
+		candidate.route = route_find(&draft->router, "/", candidate.name);
+		/* A link may lead anywhere, but a cover counts only where a rule shows the file anyway. */
+		if (secret &&
+		    (path_within(candidate.route.path, "/proc") || path_within(candidate.route.path, "/dev") ||
+		     !make_mask(survey->plan, candidate.route.path, mask_dotenv, &candidate.mask)))
+			continue;
+		candidate.tracked = ask_tracked(survey, candidate.route.path);
+		candidate.name_tracked =
+			ask_tracked(survey, candidate.route.links.count > 0 ? candidate.route.links.items[0].path
+									    : candidate.route.path);
+		*LIST_PUSH(draft->arena, &survey->candidates) = candidate;
+	}
+}
+
+static void cover_secret(struct plan *plan, const struct candidate *candidate)
+{
+	struct draft *const draft = plan->draft;
+	const struct mark mark = { MARK_MASKED, candidate->route.path };
+	/* The command can write the index, so `git add .env` in one run must not unmask it in the next. */
+	const bool was_masked = mark_exists(plan->caller, mark);
+	if (*candidate->tracked && !was_masked) {
+		if (candidate->mask.kind == MOUNT_TEXT)
+			*LIST_PUSH(draft->arena, &plan->findings) = (struct audit_event){
+				.kind = AUDIT_FINDING,
+				.subject = candidate->name,
+				.reason = "shown as it is, because git tracks it",
+				.fix = "move the secret out with `ambit secret migrate`",
+			};
+		return;
+	}
+	if (!was_masked)
+		*LIST_PUSH(draft->arena, &draft->marks) = mark;
+	/* Were the link gone, the next run would not find the file. */
+	rule_pin_links(plan, RANK_GUARD, &candidate->route, secret_origin);
+	rule_cover(plan, RANK_MASK, candidate->mask);
+}
+
+static void cover_runnable(struct plan *plan, const struct candidate *candidate)
+{
+	if (!*candidate->name_tracked)
+		rule_pin_links(plan, RANK_GUARD, &candidate->route, runnable_origin);
+	if (!*candidate->tracked && !route_absent(candidate->route.error) &&
+	    !path_within(plan->work, candidate->route.path))
+		rule_cover(plan, RANK_GUARD,
+			   (struct mount){ .kind = MOUNT_READ,
+					   .path = candidate->route.path,
+					   .optional = true,
+					   .origin = runnable_origin });
+}
+
+void workfiles_add(struct plan *plan)
+{
+	struct draft *const draft = plan->draft;
+	const char *const folders[] = { plan->work,
+					draft->repo.gitdir && draft->repo.top != plan->work ? draft->repo.top : NULL };
+	struct scan scan = { .router = &draft->router };
+	struct survey survey = { .plan = plan };
+	struct strings secrets = { 0 };
+	draft->runnable_found = scan_runnable(&scan, plan);
+	for (size_t i = 0; i < COUNT(folders) && folders[i]; i++) {
+		scan_pattern(&scan, folders[i], SPAN(".env*"), &secrets);
+		scan_pattern(&scan, folders[i], SPAN(".npmrc"), &secrets);
+	}
+	add_candidates(&survey, &draft->runnable_found, false);
+	add_candidates(&survey, &secrets, true);
+	find_tracked(&survey, &scan);
+	if (scan.failed)
+		draft_fail(plan, &scan.error);
+	for (size_t i = 0; i < survey.candidates.count; i++) {
+		const struct candidate *const candidate = &survey.candidates.items[i];
+		if (candidate->secret)
+			cover_secret(plan, candidate);
+		else
+			cover_runnable(plan, candidate);
+	}
+}
+
+void workfiles_report(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->mounts.count; i++) {
+		const struct mount *const mount = &plan->mounts.items[i];
+		if (mount->mask && mount->kind != MOUNT_READ)
+			*LIST_PUSH(plan->draft->arena, &plan->findings) = (struct audit_event){
+				.kind = AUDIT_FINDING,
+				.quiet = mount->kind == MOUNT_TEXT,
+				.subject = mount->path,
+				.reason = mount->kind == MOUNT_TEXT ? "masked inside"
+								    : "cannot be ruled out, so it is hidden (over 1 "
+								      "MiB, unreadable, or not a regular file)",
+				.fix = "--read on it shows it as it is",
+			};
+	}
+}
