@@ -84,6 +84,8 @@ void rule_offer_links(struct plan *plan, const struct route *route, struct origi
 /* The forbidden place that holds `path`, or NULL. */
 const char *rule_forbids(const struct plan *plan, const char *path);
 void rules_settle(struct plan *plan);
+/* Adds a mount as it is, after those that are settled. */
+void rules_append(struct plan *plan, struct mount mount);
 /* Keeps the first failure. */
 void draft_fail(struct plan *plan, const struct error *err);
 
@@ -108,7 +110,7 @@ const char *repo_read_line(struct arena *arena, const char *path, struct span pr
 /* gitguard.c. `kind` is how the work folder is shown. */
 void git_guard_add(struct plan *plan, enum mount_kind kind);
 
-/* gitsetup.c */
+/* gitsetup.c. Once the rules are settled. */
 void git_setup_add(struct plan *plan);
 /* New settings to mount if the current branch has changed to one that they lack; else NULL. */
 const struct mount *git_setup_follow_branch(struct plan *plan);
@@ -122,5 +124,7 @@ struct strings scan_runnable(struct scan *scan, const struct plan *plan);
 void workfiles_add(struct plan *plan);
 /* Covers the file at `path` with its masked text, if it holds a secret. */
 void workfiles_mask(struct plan *plan, const char *path, mask_function *mask);
+/* Whether a settled mount covers a file that git inside should pass over. */
+bool workfiles_is_covered(const struct mount *mount);
 /* Once the rules are settled: adds a finding for each mask that holds. */
 void workfiles_report(struct plan *plan);

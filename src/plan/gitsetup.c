@@ -9,6 +9,9 @@
 #include <unistd.h>
 
 #define SETTINGS_FILE PLAN_RUN_FOLDER "/gitconfig"
+#define IGNORE_FILE PLAN_RUN_FOLDER "/gitignore"
+
+static const struct origin settings_origin = { "git's settings", 0 };
 
 enum {
 	BRANCHES_MAX = 256,
@@ -189,6 +192,35 @@ const struct mount *git_setup_follow_branch(struct plan *plan)
 	return add_current_branch(plan) ? write_settings(plan->draft) : NULL;
 }
 
+static void add_ignore_pattern(struct buf *out, const char *name)
+{
+	for (; *name; name++) {
+		if (strchr("*?[\\ ", *name))
+			buf_add_char(out, '\\');
+		buf_add_char(out, (char)(*name == '\n' ? '?' : *name));
+	}
+	buf_add_char(out, '\n');
+}
+
+/* Else `git add -A` would commit a mask or fail on a hidden file, and `git stash -u` fail to remove a covered one. */
+static void ignore_covered(struct plan *plan)
+{
+	const char *const top = plan->draft->repo.gitdir ? plan->draft->repo.top : plan->work;
+	AUTO_BUF struct buf patterns = { 0 };
+	for (size_t i = 0; i < plan->mounts.count; i++) {
+		const struct mount *const mount = &plan->mounts.items[i];
+		if (workfiles_is_covered(mount) && path_within(mount->path, top) && !strstr(mount->path, "/.git/"))
+			add_ignore_pattern(&patterns, mount->path + strlen(top));
+	}
+	if (patterns.len == 0)
+		return;
+	plan_git_config(plan, "core.excludesFile", IGNORE_FILE);
+	rules_append(plan, (struct mount){ .kind = MOUNT_TEXT,
+					   .path = IGNORE_FILE,
+					   .text = span_of(arena_copy(plan->draft->arena, buf_span(&patterns))),
+					   .origin = settings_origin });
+}
+
 void git_setup_add(struct plan *plan)
 {
 	struct draft *const draft = plan->draft;
@@ -198,10 +230,11 @@ void git_setup_add(struct plan *plan)
 	add_setting(&text, "push.default", SPAN("current"));
 	add_setting(&text, "branch.autoSetupMerge", SPAN("false"));
 	add_identity(plan, &text);
+	ignore_covered(plan);
 	add_current_branch(plan);
 	draft->git_settings_file = (struct mount){
-		.kind = MOUNT_TEXT, .path = SETTINGS_FILE, .text = buf_span(&text), .origin = { "git's settings", 0 }
+		.kind = MOUNT_TEXT, .path = SETTINGS_FILE, .text = buf_span(&text), .origin = settings_origin
 	};
-	rule_add(plan, RANK_BASE, *write_settings(draft));
+	rules_append(plan, *write_settings(draft));
 	plan_set(plan, "GIT_CONFIG_SYSTEM", SETTINGS_FILE);
 }

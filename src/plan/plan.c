@@ -283,8 +283,8 @@ bool plan_finish(struct plan *plan, const struct policy *policy, const char *com
 	toolchains_add(plan, command);
 	git_guard_add(plan, kind_for(policy->fs_work));
 	workfiles_add(plan);
-	git_setup_add(plan);
 	rules_settle(plan);
+	git_setup_add(plan);
 	workfiles_report(plan);
 	system_set_variables(plan);
 	if (plan->draft->failed)

@@ -195,7 +195,7 @@ static bool applies(struct arena *arena, const struct rule *rule, const struct m
 	       (under->kind == MOUNT_WRITE || mount->kind == MOUNT_HIDE || mount->kind == MOUNT_TEXT);
 }
 
-static void keep(struct plan *plan, struct mount mount)
+void rules_append(struct plan *plan, struct mount mount)
 {
 	struct draft *const draft = plan->draft;
 	struct mount *const kept = arena_alloc(draft->arena, sizeof(*kept));
@@ -213,12 +213,12 @@ static void pin_folders(struct plan *plan, const struct mount *above, const char
 		const char *const source = host_path(draft->arena, above, folder);
 		if (route_absent(route_find(&draft->router, "/", source).error))
 			return;
-		keep(plan, (struct mount){ .kind = MOUNT_WRITE,
-					   .path = folder,
-					   .source = source,
-					   .covered = source,
-					   .pin = true,
-					   .origin = above->origin });
+		rules_append(plan, (struct mount){ .kind = MOUNT_WRITE,
+						   .path = folder,
+						   .source = source,
+						   .covered = source,
+						   .pin = true,
+						   .origin = above->origin });
 	}
 }
 
@@ -242,7 +242,7 @@ static void settle_path(struct plan *plan, const struct rule *rules, size_t coun
 	}
 	if (above && above->kind == MOUNT_WRITE)
 		pin_folders(plan, above, mount.path);
-	keep(plan, mount);
+	rules_append(plan, mount);
 }
 
 /* The mount that a pinned folder lies in. */

@@ -184,6 +184,11 @@ void workfiles_add(struct plan *plan)
 	}
 }
 
+bool workfiles_is_covered(const struct mount *mount)
+{
+	return mount->kind == MOUNT_HIDE || mount->kind == MOUNT_TEXT || mount->origin.source == runnable_origin.source;
+}
+
 void workfiles_report(struct plan *plan)
 {
 	for (size_t i = 0; i < plan->mounts.count; i++) {
