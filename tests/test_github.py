@@ -365,6 +365,12 @@ def test_reads_that_return_credentials_are_refused(box, github, app):
     assert curl(box, BOARD, graphql(query % "name")) == [(200, {"data": {"repository": {"a": "app"}}})]
 
 
+def test_the_clone_token_in_a_rest_reply_is_blanked(box, github, app):
+    assert app["tempCloneToken"] in box.host("gh", "api", f"repos/{APP}").ok()
+    reply = json.loads(box.sh(f"gh api repos/{APP}", *BOARD).ok())
+    assert (set(reply["temp_clone_token"]), reply["default_branch"]) == ({"*"}, "main")
+
+
 def test_a_large_graphql_request_is_checked_up_to_its_limit(box, github, app):
     for size in (1_000_000, 1_100_000):
         box.write(str(size), json.dumps({"query": "{viewer{login}}".rjust(size)}))

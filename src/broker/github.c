@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#define CLONE_TOKEN "\"temp_clone_token\":\""
+
 enum {
 	JSON_BYTES_MAX = 1024 * 1024,
 	JSON_BRACKETS_MAX = 20000,         /* each may cost the parser some hundreds of bytes */
@@ -23,7 +25,8 @@ struct github_request {
 	bool form;         /* JSON that is labelled as a form, as curl -d does */
 	size_t held;       /* this request's part of github->held */
 	struct buf body;   /* as much as was fed */
-	struct buf output; /* the answer's body, or the look-up */
+	struct buf output; /* the answer's body, the look-up, or a piece of the reply */
+	size_t matched;    /* how much of CLONE_TOKEN the reply has just had */
 	struct push push;
 	struct targets targets;
 };
@@ -118,11 +121,13 @@ struct github_next github_begin(struct github *github, const struct github_head 
 	struct github_decision decision;
 	policy_decide_github(github->policy, head->host, head->method, head->target, &decision);
 	*request = NULL;
-	if (decision.verdict == VERDICT_ALLOWED && decision.body == GITHUB_BODY_ANY)
+	if (decision.verdict == VERDICT_ALLOWED && decision.body == GITHUB_BODY_ANY && !decision.blanked)
 		return (struct github_next){ .step = GITHUB_FORWARD, .bytes = SPAN("") };
 	struct github_request *const made = mem_alloc(sizeof(*made));
 	*made = (struct github_request){ .github = github, .decision = decision };
 	*request = made;
+	if (decision.blanked)
+		return forward(made);
 	if (decision.verdict != VERDICT_ALLOWED || !check_labels(made, head))
 		return refuse(made);
 	made->decision.repo.owner.ptr = arena_copy(&made->targets.arena, decision.repo.owner);
@@ -246,4 +251,23 @@ struct github_next github_looked_up(struct github_request *request, uint16_t sta
 	if (!targets_hear(&request->targets, &github->nodes, github->policy, status, body, &request->decision))
 		return refuse(request);
 	return look_up_or_forward(request);
+}
+
+struct span github_reply(struct github_request *request, struct span piece)
+{
+	if (!request || !request->decision.blanked)
+		return piece;
+	buf_resize(&request->output, 0);
+	buf_add(&request->output, piece);
+	for (size_t i = 0; i < piece.len; i++) {
+		const char c = piece.ptr[i];
+		const bool in_token = request->matched == strlen(CLONE_TOKEN);
+		if (in_token && c != '"')
+			request->output.ptr[i] = '*';
+		else if (c == CLONE_TOKEN[request->matched])
+			request->matched++;
+		else if (!char_is_space(c))
+			request->matched = c == '"' && !in_token ? 1 : 0;
+	}
+	return buf_span(&request->output);
 }

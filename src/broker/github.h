@@ -44,11 +44,13 @@ struct github_request; /* one request under judgement */
 struct github *github_new(const struct policy *policy);
 void github_free(struct github *github);
 
-/* *request is NULL if the head alone forwards it. */
+/* *request is NULL if there is nothing more to judge, in the request or its reply. */
 struct github_next github_begin(struct github *github, const struct github_head *head, struct github_request **request);
 /* `bytes` is the body with its framing removed. */
 struct github_next github_body(struct github_request *request, struct span bytes, bool last);
 /* `status` is 0 if the look-up failed. */
 struct github_next github_looked_up(struct github_request *request, uint16_t status, struct span body);
+/* Each piece of a forwarded request's reply comes through here, and keeps its length. Accepts NULL. */
+struct span github_reply(struct github_request *request, struct span piece);
 /* Accepts NULL. */
 void github_request_free(struct github_request *request);

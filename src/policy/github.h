@@ -22,6 +22,7 @@ struct github_decision {
 	enum verdict verdict;
 	enum github_body body;
 	bool git;                /* git's own protocol, where only plain text is shown */
+	bool blanked;            /* the reply holds a temp_clone_token */
 	struct github_repo repo; /* borrowed from the target */
 	char reason[384];
 	char fix[384];

@@ -186,9 +186,10 @@ static bool decide_read(const struct policy *policy, const struct request *reque
 	if (route && span_is(route->use, "withheld"))
 		return github_refuse(decision, "no flag allows it: make this request outside the sandbox",
 				     "the reply to this request can hold credentials");
+	decision->blanked = route && span_is(route->use, "blanked");
 	/* Refused at its first step, a push uploads nothing, and git prints the reply. */
-	decision->git = route != NULL;
-	if (route && query_has(request->query, "git-receive-pack"))
+	decision->git = route && span_is(route->use, "refs");
+	if (decision->git && query_has(request->query, "git-receive-pack"))
 		return github_may_push(policy, decision->repo, decision) &&
 		       allow(decision, GITHUB_BODY_ANY, "the start of a push to one of the role's repos");
 	return allow(decision, GITHUB_BODY_ANY, "a read");

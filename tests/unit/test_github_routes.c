@@ -143,6 +143,31 @@ static void refusals_give_cause_and_fix(void **state)
 	}
 }
 
+static void the_clone_token_is_blanked_however_the_reply_is_cut(void **state)
+{
+	(void)state;
+#define REPLY(token) "{\"a\":\"\\\"temp_clone_token\\\":\",\"temp_clone_token\": \"" token "\",\"b\":\"c\"}"
+	static const char *const cases[][2] = {
+		{ APP, REPLY("****") },
+		{ "/repositories/1/?callback=f", REPLY("****") },
+		{ APP "/contents/sample.json", REPLY("AB12") },
+	};
+	struct github *const github = github_new(&roles[BOARD]);
+	for (size_t round = 0; round < 64 * COUNT(cases); round++) {
+		const char *const *const row = cases[round % COUNT(cases)];
+		const size_t size = 1 + round / COUNT(cases);
+		const struct github_head head = { .host = API, .method = SPAN("GET"), .target = span_of(row[0]) };
+		struct github_request *request = NULL;
+		AUTO_BUF struct buf got = { 0 };
+		assert_int_equal(github_begin(github, &head, &request).step, GITHUB_FORWARD);
+		for (struct span rest = SPAN(REPLY("AB12")); rest.len > 0; rest = span_skip(rest, size))
+			buf_add(&got, github_reply(request, span_head(rest, size)));
+		assert_string_equal(buf_text(&got), row[1]);
+		github_request_free(request);
+	}
+	github_free(github);
+}
+
 /* A slip in a data file must not turn a line into one that is ignored, or read as another kind. */
 static void data_lines_are_all_known(void **state)
 {
@@ -151,7 +176,8 @@ static void data_lines_are_all_known(void **state)
 	struct span rest = data_get("github/routes.txt");
 	for (struct span line; data_next_line(&rest, &line);) {
 		const char *const use = arena_printf(&arena, " %s ", arena_copy(&arena, span_cut(&line, ' ')));
-		assert_non_null(strstr(" withheld read graphql lfs-batch push refs git-write board merge ", use));
+		assert_non_null(
+			strstr(" withheld blanked read graphql lfs-batch push refs git-write board merge ", use));
 		span_cut(&line, ' ');
 		assert_true(line.len > 0 && !memchr(line.ptr, ' ', line.len));
 	}
@@ -167,6 +193,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_request_needs_its_tier),
 		cmocka_unit_test(refusals_give_cause_and_fix),
+		cmocka_unit_test(the_clone_token_is_blanked_however_the_reply_is_cut),
 		cmocka_unit_test(data_lines_are_all_known),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
