@@ -55,7 +55,9 @@ def test_each_system_call_fails_in_turn(box, thread):
 def test_too_few_descriptors(box):
     outcomes = set()
     for limit in range(4, 64):
-        result = box.host("sh", "-c", f"ulimit -n {limit}; exec ambit run echo started", env={"ASAN_OPTIONS": "detect_leaks=0"})
+        result = box.host(
+            "sh", "-c", f"ulimit -n {limit}; exec ambit run echo started", env={"ASAN_OPTIONS": "detect_leaks=0"}
+        )
         outcomes.add((result.returncode, result.stdout))
         assert result.returncode == 0 or "ambit: " in result.stderr
     assert outcomes == {(125, ""), (0, "started\n")}

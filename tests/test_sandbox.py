@@ -211,7 +211,12 @@ def test_dangerous_calls_are_refused_in_every_profile(box, profile):
 
 @pytest.mark.parametrize(
     ("profile", "ptrace", "userns"),
-    [("analyst", "ENOSYS", "EPERM"), ("manager", "ENOSYS", "EPERM"), ("executor", "ESRCH", "EPERM"), ("nested", "ESRCH", "ok")],
+    [
+        ("analyst", "ENOSYS", "EPERM"),
+        ("manager", "ENOSYS", "EPERM"),
+        ("executor", "ESRCH", "EPERM"),
+        ("nested", "ESRCH", "ok"),
+    ],
 )
 def test_what_profiles_differ_in(box, profile, ptrace, userns):
     result = box.run("--profile", profile, "--read", TRY_CALL, TRY_CALL, "ptrace", "userns")
@@ -249,6 +254,25 @@ def test_the_hosts_root_is_gone(box):
     for path in (secret, f"/..{secret}", f"/proc/self/root/..{secret}"):
         assert box.run("--profile", "nested", "cat", path).stdout == ""
     assert box.run("--read", secret, "cat", secret).ok() == "private"
+    assert [line.split()[4] for line in box.run("cat", "/proc/self/mountinfo").ok().splitlines()].count("/") == 1
+
+
+def test_a_link_swapped_in_during_the_launch_stops_it(box):
+    """strace stops init at its first step, when the plan is made but nothing is mounted yet."""
+    box.write("~/private/note", "private")
+    shown = box.write(box.tmp / "shown/note", "public").parent
+    assert box.run("--read", shown, "cat", shown / "note").ok() == "public"
+    trace = box.tmp / "trace"
+    pause = ("strace", "-f", "-o", trace, "-e", "trace=setsid", "-e", "inject=setsid:signal=STOP")
+    command = (AMBIT, "run", "--read", shown, "cat", shown / "note")
+    process = box.spawn(*pause, *command, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    wait_for(lambda: trace.exists() and "stopped by SIGSTOP" in trace.read_text())
+    shown.rename(box.tmp / "moved")
+    shown.symlink_to(box.home / "private")
+    os.kill(int(trace.read_text().split()[0]), signal.SIGCONT)
+    result = process.finish()
+    assert (result.returncode, result.stdout) == (125, "")
+    assert "a link has taken the place" in result.stderr
 
 
 def test_run_folder_is_read_only(box):

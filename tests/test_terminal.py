@@ -131,7 +131,9 @@ def test_vim_edits_suspends_and_saves(box, shell):
     assert (box.work / "note").read_text() == "first\nsecond\n"
 
 
-@pytest.mark.parametrize("line", ["ambit run less numbers", "cat numbers | ambit run less", "ambit run cat numbers | less"])
+@pytest.mark.parametrize(
+    "line", ["ambit run less numbers", "cat numbers | ambit run less", "ambit run cat numbers | less"]
+)
 def test_less_gets_the_keys(box, shell, line):
     box.write("numbers", "".join(f"line {number}\n" for number in range(1, 501)))
     shell.send(f"{line}\n")
@@ -143,7 +145,9 @@ def test_less_gets_the_keys(box, shell, line):
 
 
 def test_a_pipelines_other_end_keeps_the_keys(shell):
-    shell.send("ambit run sh -c 'echo up; sleep 600' | (read -r a; echo wai''ting; read -r a < /dev/tty; echo got-$a)\n")
+    shell.send(
+        "ambit run sh -c 'echo up; sleep 600' | (read -r a; echo wai''ting; read -r a < /dev/tty; echo got-$a)\n"
+    )
     shell.expect("waiting")
     shell.send("key\n")
     shell.expect("got-key")
@@ -185,7 +189,9 @@ def test_the_terminal_is_left_sane(box, ending):
 
 
 def test_the_command_cannot_type_outside(box, shell):
-    box.write("type.py", "import fcntl, termios\nfor c in b'touch typed\\n': fcntl.ioctl(0, termios.TIOCSTI, bytes([c]))")
+    box.write(
+        "type.py", "import fcntl, termios\nfor c in b'touch typed\\n': fcntl.ioctl(0, termios.TIOCSTI, bytes([c]))"
+    )
     shell.send("ambit run python3 type.py; echo ov''er\n")
     shell.expect("PermissionError")
     shell.expect("over")
