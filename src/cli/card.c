@@ -12,10 +12,11 @@ enum {
 
 static const char *const section_names[CARD_SECTIONS] = { "settings", "files", "hosts", "credentials", "variables" };
 
-/* The rows of a section that have one grant and one source. */
+/* The rows of a section that share a line or a few. */
 struct group {
 	struct card_row first;
 	uint32_t last_line;
+	bool mixed; /* it has several sources */
 	struct strings subjects;
 };
 
@@ -40,17 +41,29 @@ static const char *shorten(const struct layout *layout, const char *path)
 	return path_within(path, home) ? arena_printf(layout->arena, "~%s", path + strlen(home)) : path;
 }
 
+static bool same_source(const struct card_row *a, const struct card_row *b)
+{
+	return span_equal(span_of(a->origin.source), span_of(b->origin.source));
+}
+
+/* What is read from the host keeps a line for each source, however routine. */
+static bool go_together(const struct card_row *a, const struct card_row *b)
+{
+	return strcmp(a->grant, b->grant) == 0 &&
+	       (same_source(a, b) || (a->routine && b->routine && strcmp(a->grant, "read") != 0));
+}
+
 static void add_to_group(const struct layout *layout, struct groups *groups, const struct card_row *row)
 {
 	struct group *group = NULL;
 	for (size_t i = groups->count; i > 0 && !group; i--)
-		if (strcmp(groups->items[i - 1].first.grant, row->grant) == 0 &&
-		    span_equal(span_of(groups->items[i - 1].first.origin.source), span_of(row->origin.source)))
+		if (go_together(&groups->items[i - 1].first, row))
 			group = &groups->items[i - 1];
 	if (!group) {
 		group = LIST_PUSH(layout->arena, groups);
 		group->first = *row;
 	}
+	group->mixed = group->mixed || !same_source(&group->first, row);
 	group->last_line = row->origin.line > group->last_line ? row->origin.line : group->last_line;
 	if (row->origin.line < group->first.origin.line)
 		group->first.origin.line = row->origin.line;
@@ -91,6 +104,7 @@ static void write_origin(const struct layout *layout, const struct group *group,
 	buf_add_printable(layout->out, span_of(origin[0] == '/' ? shorten(layout, origin) : origin));
 	if (group->last_line > group->first.origin.line)
 		buf_printf(layout->out, "-%u", group->last_line);
+	buf_add(layout->out, span_of(group->mixed ? ", ..." : ""));
 	style(layout, "0");
 }
 

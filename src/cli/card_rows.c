@@ -1,6 +1,7 @@
 /* What is on the role card. The sandbox can read it, so it never names a secret that is withheld. */
 #include "cli/card.h"
 
+#include "env/detect.h"
 #include "policy/keys.h"
 
 struct collector {
@@ -154,6 +155,20 @@ static void collect_credentials(const struct collector *c)
 	}
 }
 
+/* `entry` is the user's rule for it, or NULL. */
+static void add_variable(const struct collector *c, const struct variable *variable, const struct entry *entry)
+{
+	const char *name = variable->name;
+	if (entry) {
+		add(c, variable->revealed ? "reveal" : "pass", name, entry->origin);
+		return;
+	}
+	if (!variable->listed && placeholder_name(span_of(variables_get(c->setup->environment.envp, name))).len > 0)
+		name = arena_printf(c->arena, "%s (placeholder)", name);
+	add(c, "pass", name, (struct origin){ variable->listed ? "the reviewed list" : "set by ambit", 0 })->routine =
+		true;
+}
+
 static void collect_variables(const struct collector *c)
 {
 	const struct environment *const environment = &c->setup->environment;
@@ -168,11 +183,8 @@ static void collect_variables(const struct collector *c)
 	}
 	for (size_t i = 0; i < environment->variables.count; i++) {
 		const struct variable *const variable = &environment->variables.items[i];
-		const struct entry *const entry = table_get(&asked, span_of(variable->name));
-		const struct origin usual = { variable->listed ? "the reviewed list" : "set by ambit", 0 };
 		if (variable->passed)
-			add(c, variable->revealed ? "reveal" : "pass", variable->name, entry ? entry->origin : usual)
-				->routine = !entry;
+			add_variable(c, variable, table_get(&asked, span_of(variable->name)));
 		else
 			withheld++;
 	}

@@ -133,6 +133,27 @@ static bool ask_url(const struct setup *setup, const char *text, struct answer *
 	return true;
 }
 
+static bool shows_host(const struct mount *mount)
+{
+	return mount && (mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE);
+}
+
+/* Tries the flag on a second plan, since some paths are never shown. */
+static const char *suggest_read(const struct setup *setup, const char *path)
+{
+	struct arena *const arena = setup->caller->arena;
+	struct policy policy = *setup->policy;
+	struct plan plan;
+	struct error err;
+	*LIST_PUSH(arena, &policy.read) = (struct entry){ path, { "--read would fail", 0 } };
+	if (!plan_begin(&plan, setup->caller, &policy, setup->work, &err) ||
+	    !plan_finish(&plan, &policy, setup->command[0], &err))
+		return arena_printf(arena, "none, since %s", err.message);
+	if (shows_host(plan_decide(&plan, path)))
+		return flag_for(arena, "read", path);
+	return policy.hide.count > 0 ? "remove the rule that hides it, if it is the role's" : NULL;
+}
+
 static bool ask_path(const struct setup *setup, const char *text, struct answer *answer, struct error *err)
 {
 	static const char *const meanings[] = {
@@ -150,7 +171,7 @@ static bool ask_path(const struct setup *setup, const char *text, struct answer 
 				 : tilde        ? arena_printf(arena, "%s%s", setup->caller->home, text + 1)
 						: arena_printf(arena, "%s/%s", setup->plan.cwd, text);
 	const struct mount *const mount = plan_decide(&setup->plan, path);
-	const bool shown = mount && (mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE);
+	const bool shown = shows_host(mount);
 	const char *const reason = mount ? arena_printf(arena, "%s %s (%s)", meanings[mount->kind], mount->path,
 							origin_format(arena, card_mount_origin(setup->policy, mount)))
 				   : path_within(path, "/dev") || path_within(path, "/proc")
@@ -158,8 +179,7 @@ static bool ask_path(const struct setup *setup, const char *text, struct answer 
 					   : "no rule shows it";
 	(void)err;
 	answer->subject = path;
-	conclude(answer, shown ? VERDICT_ALLOWED : VERDICT_REFUSED, reason,
-		 shown ? NULL : flag_for(arena, "read", path));
+	conclude(answer, shown ? VERDICT_ALLOWED : VERDICT_REFUSED, reason, shown ? NULL : suggest_read(setup, path));
 	return true;
 }
 
