@@ -98,7 +98,7 @@ def test_the_card_inside_names_no_withheld_secret(box):
     box.env["ACME_API_TOKEN"] = TOKEN
     inside = box.sh("cat /run/ambit/* 2>/dev/null; true", "--allow", "a.test").ok()
     assert "a.test" in inside
-    assert "ACME_API_TOKEN" not in inside
+    assert "ACME_API_TOKEN" not in inside + box.ambit("explain", "--json").ok()
 
 
 def test_text_from_a_role_cannot_drive_the_terminal(box):

@@ -19,7 +19,7 @@ PAGES = [CHECKOUT / "man/ambit.1", CHECKOUT / "man/ambit-role.5"]
 
 def own_flags(command):
     sources = "".join(path.read_text() for pattern in (f"{command}.c", f"{command}_*.c") for path in CLI.glob(pattern))
-    return {f"--{name}" for name in re.findall(r'\{ "([a-z-]+)", \.(?:set|values?) =', sources)}
+    return {f"--{name}" for name in re.findall(r'\{ (?:\.name = )?"([a-z-]+)", \.(?:set|values?) =', sources)}
 
 
 def helped_flags(box, command):
@@ -108,7 +108,7 @@ def test_completion_with_the_tab_key(box, shell):
     terminal.send(f"{load}; echo rea''dy\n")
     terminal.expect("ready")
     for typed, want in LINES.items():
-        terminal.send(f"{typed}\t\x01printf '<%s>\\n' '\x05'\n")
+        terminal.send(f"{typed}\t\x01printf '\\74%s\\76\\n' '\x05'\n")
         assert terminal.expect(r"<(ambit[^\r\n]*)>")[1].rstrip(" =") == want
 
 

@@ -97,7 +97,7 @@ def test_a_bad_role_stops_the_launch(box, name, line, words):
         (["--role", "absent.md"], "No such file"),
         (["--role", "./"], "not a regular file"),
         (["--role", "executor", "--manifest", "absent"], "cannot open the manifest"),
-        (["--allow", ","], "is not a host"),
+        (["--allow", ","], "empty value"),
         (["--allow", "a\x1b[2J\nambit: forged"], "is not a host"),
         ([f"--token={TOKEN}"], "no flag"),
         (["--secret", TOKEN], "never the value"),
