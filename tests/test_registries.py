@@ -10,6 +10,7 @@ TOKEN = made_up.fill("npm_{A:36}")
 SAVED = {
     "clean": lambda text: text,
     "windows": lambda text: "\ufeff" + text.replace("\n", "\r\n"),
+    "cr": lambda text: text.replace("\n", "\r"),
     "untidy": lambda text: "; note\n\n" + text.replace("=", " = ").replace("\n", " \n").rstrip(),
 }
 
@@ -48,11 +49,13 @@ def test_a_registry_on_the_hosts_loopback(box, net, host):
     assert "/-/ping" in [request.path for request in site.requests]
 
 
-@pytest.mark.parametrize("saved", [*SAVED, "variable"])
+@pytest.mark.parametrize("saved", [*SAVED, "variable", "{} ; note", "'{}'", '"{}"'])
 def test_npms_password_stays_outside(box, saved):
     url = "https://user:hunter2@mirror.test:8443/npm/"
     if saved in SAVED:
         box.write("~/.npmrc", SAVED[saved](f"registry={url}\n"))
+    elif saved != "variable":
+        box.write("~/.npmrc", "registry=" + saved.format(url))
     else:
         box.env["NPM_CONFIG_REGISTRY"] = url
     seen = box.sh("cat /run/ambit/npmrc; env", "--net", "git").ok()

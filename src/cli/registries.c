@@ -56,7 +56,7 @@ bool registry_read(const struct registry_lookup *lookup, struct span key, struct
 	struct arena *const arena = lookup->caller->arena;
 	if (registry_parse(arena, url, out))
 		return true;
-	registry_warn(lookup, arena_copy(arena, key), "is no http(s) URL that can be told apart from a token");
+	registry_warn(lookup, arena_copy(arena, key), "is not a plain http(s) URL, or may hide a token");
 	return false;
 }
 
@@ -96,8 +96,13 @@ bool ini_next(struct ini *ini, bool folds)
 struct ini ini_open(const char *path, struct buf *content)
 {
 	struct error ignored;
-	return (struct ini){ .rest = file_read(AT_FDCWD, path, CONFIG_MAX, content, &ignored) ? buf_span(content)
-											      : SPAN("") };
+	if (!file_read(AT_FDCWD, path, CONFIG_MAX, content, &ignored))
+		buf_resize(content, 0);
+	/* Both clients end a line at a lone CR too. */
+	for (size_t i = 0; i < content->len; i++)
+		if (content->ptr[i] == '\r' && content->ptr[i + 1] != '\n')
+			content->ptr[i] = '\n';
+	return (struct ini){ .rest = buf_span(content) };
 }
 
 bool registries_resolve(const struct caller *caller, struct policy *policy, struct plan *plan, struct error *err)

@@ -37,6 +37,17 @@ struct npm {
 	struct buf inputs; /* one a line: a file's path or a variable's name */
 };
 
+/* A value without its quotes, or the comment after it. */
+static struct span npm_unquote(struct span value)
+{
+	if (span_eat(&value, SPAN("\"")))
+		return span_cut(&value, '"');
+	if (span_eat(&value, SPAN("'")))
+		return span_cut(&value, '\'');
+	value = span_cut(&value, ';');
+	return span_trim(span_cut(&value, '#'));
+}
+
 /* Each ${NAME} or ${NAME?} in a setting. */
 static void npm_note_variables(struct npm *npm, struct span value)
 {
@@ -61,8 +72,7 @@ static void npm_read_file(struct npm *npm, const char *path)
 			continue;
 		AUTO_BUF struct buf key = { 0 };
 		buf_add(&key, ini.key);
-		if (span_eat(&ini.value, SPAN("\"")))
-			ini.value = span_cut(&ini.value, '"');
+		ini.value = npm_unquote(ini.value);
 		if (!json_object_get(npm->config, buf_text(&key)))
 			json_object_set_new(npm->config, buf_text(&key), json_stringn(ini.value.ptr, ini.value.len));
 		npm_note_variables(npm, ini.value);
