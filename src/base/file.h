@@ -41,5 +41,5 @@ bool path_within(const char *path, const char *folder);
 /* realpath in an arena. NULL sets errno. */
 const char *path_resolve(struct arena *arena, const char *path);
 /* The folder above an absolute, clean path; "/" for "/". */
-const char *path_parent(struct arena *arena, const char *path);
+const char *path_parent(struct arena *arena, const char *path) __attribute__((returns_nonnull));
 const char *path_leaf(const char *path);

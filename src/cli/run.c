@@ -56,6 +56,25 @@ static void abort_run(void *context, const struct error *err)
 	sandbox_abort(((const struct run *)context)->sandbox, err);
 }
 
+static bool open_log(struct run *run, struct error *err)
+{
+	const struct setup *const setup = &run->setup;
+	const struct policy *const policy = setup->policy;
+	if (!audit_open(setup->caller, setup->audit_path, setup->plan.work, &run->audit, err))
+		return false;
+	const struct audit_event start = {
+		.kind = AUDIT_START,
+		.subject = path_leaf(setup->command[0]),
+		.detail = arena_printf(
+			setup->caller->arena, "role %s, net %s, creds %s", policy->role ? policy->role : "(none)",
+			policy->offline ? "offline" : net_tier_name(policy->net), creds_tier_name(policy->creds)),
+	};
+	bool recorded = audit_record(run->audit, &start) && environment_record(&setup->environment, run->audit);
+	for (size_t i = 0; recorded && i < setup->plan.findings.count; i++)
+		recorded = audit_record(run->audit, &setup->plan.findings.items[i]);
+	return recorded || fail(err, LOG_HINT, "cannot write the audit log");
+}
+
 static bool start_sandbox(struct run *run, struct error *err)
 {
 	struct setup *const setup = &run->setup;
@@ -79,26 +98,8 @@ static bool start_sandbox(struct run *run, struct error *err)
 		.argv = setup->command,
 		.envp = setup->environment.envp,
 	};
-	return sandbox_start(&run->spec, &run->sandbox, err);
-}
-
-static bool open_log(struct run *run, struct error *err)
-{
-	const struct setup *const setup = &run->setup;
-	const struct policy *const policy = setup->policy;
-	if (!audit_open(setup->caller, setup->audit_path, setup->plan.work, &run->audit, err))
-		return false;
-	const struct audit_event start = {
-		.kind = AUDIT_START,
-		.subject = path_leaf(setup->command[0]),
-		.detail = arena_printf(
-			setup->caller->arena, "role %s, net %s, creds %s", policy->role ? policy->role : "(none)",
-			policy->offline ? "offline" : net_tier_name(policy->net), creds_tier_name(policy->creds)),
-	};
-	bool recorded = audit_record(run->audit, &start) && environment_record(&setup->environment, run->audit);
-	for (size_t i = 0; recorded && i < setup->plan.findings.count; i++)
-		recorded = audit_record(run->audit, &setup->plan.findings.items[i]);
-	return recorded || fail(err, LOG_HINT, "cannot write the audit log");
+	/* A log that the sandbox might see must exist before it is covered; the usual one can wait. */
+	return (!setup->audit_path || open_log(run, err)) && sandbox_start(&run->spec, &run->sandbox, err);
 }
 
 /* Init was made before this, so the command keeps the caller's limit. */
@@ -116,7 +117,7 @@ static bool prepare_supervisor(struct run *run, struct error *err)
 	struct setup *const setup = &run->setup;
 	const struct gate_hooks gate_hooks = { run, is_brokered, hand_over, open_listener, open_inside };
 	const struct guard_hooks guard_hooks = { run, cover, abort_run };
-	if (!raise_file_limit(err) || !loop_new(&run->base, err) || !open_log(run, err) ||
+	if (!raise_file_limit(err) || !loop_new(&run->base, err) || (!run->audit && !open_log(run, err)) ||
 	    !guard_watch(run->guard, run->base, &guard_hooks, err) ||
 	    !gate_new(run->base, setup->caller, setup->policy, run->audit, &gate_hooks, &run->gate, err))
 		return false;
