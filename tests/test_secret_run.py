@@ -1,9 +1,10 @@
 """Stored secrets under `ambit run`: they work, and the sandbox reaches neither them nor their keepers."""
 
 import json
+from pathlib import Path
 
 import pytest
-from custody import VALUE, placeholder, user_fixture  # noqa: F401
+from custody import GITHUB, VALUE, placeholder, user_fixture  # noqa: F401
 from world.box import wait_for
 
 # An MCP client at its simplest: it sends the file's headers as they stand.
@@ -72,12 +73,42 @@ def test_a_command_is_run_again_after_a_401_while_other_requests_go_on(user, net
     assert ask("echo $NAME") == placeholder("NAME")
     token.unlink()
     (user.home / "asked").unlink()
-    assert ask(CURL) == "401"
+    assert ask(f"{CURL} >/tmp/status & echo sent") == "sent"
     wait_for((user.home / "asked").exists)
     assert ask("curl -s https://other.test/") == "hello from other.test"
     user.write("~/next", "made-up-second").rename(token)
-    wait_for(lambda: ask(CURL) == "200")
+    assert ask("wait; cat /tmp/status") == "200"
+    assert ask(CURL) == "200"
     assert "made-up" not in shell.finish().stderr
+
+
+def test_a_command_that_fails_later_lets_the_401_through(user, net):
+    net.serve("api.test", lambda request: request.reply("", 401))
+    user.secret("set", "NAME", "--host", "api.test", "--command", "mkdir ~/once && echo made-up")
+    result = user.sh(CURL, "--secret", "NAME")
+    assert result.stdout == "401\n"
+    assert "status 1" in result.stderr
+
+
+def test_a_command_that_hangs_ends_with_the_run(user, net):
+    net.serve("api.test", lambda request: request.reply("", 401))
+    command = "mkdir ~/once && echo made-up && exit; sleep 100 & echo $! >~/new; mv ~/new ~/pid; wait"
+    user.secret("set", "NAME", "--host", "api.test", "--command", command)
+    run = user.start("run", "--secret", "NAME", "--", "sh", "-c", f"{CURL} & read -r line")
+    wait_for((user.home / "pid").exists)
+    sleeper = Path("/proc", (user.home / "pid").read_text().strip())
+    assert sleeper.exists()
+    run.finish(b"\n").ok()
+    wait_for(lambda: not sleeper.exists())
+
+
+def test_a_migrated_token_goes_to_its_provider_beside_a_masked_one(user, net):
+    site = net.serve("api.github.com")
+    user.write(".env", f"GITHUB_TOKEN={GITHUB}\nSESSION_SECRET={VALUE}\n")
+    flags = printed_flags(user.secret("migrate", ".env", status=1).stdout)
+    script = 'cat .env; . ./.env; curl -s -H "Authorization: token $GITHUB_TOKEN" https://api.github.com/user'
+    assert VALUE not in user.sh(script, *flags).stdout
+    assert [request.headers["Authorization"] for request in site.requests] == [f"token {GITHUB}"]
 
 
 def test_a_command_never_comes_from_where_a_sandbox_wrote(user):
