@@ -76,7 +76,7 @@ lint: needs-test-lint build-test
 	$(RUFF) check && $(RUFF) format --check
 	shellcheck $(SHELL_FILES)
 	mandoc -Tlint -Wwarning man/*.[1-8]
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p build-test
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p build-test --extra-arg=-I$(CURDIR)/src
 
 fuzz: needs-test-clang build-fuzz
 	printf '%s\n' $(FUZZ) | xargs -P $(JOBS) -n 1 tools/fuzz.sh build-fuzz $(FUZZ_SECONDS)

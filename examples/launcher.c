@@ -7,6 +7,7 @@
 #define _POSIX_C_SOURCE 200809L
 
 #include <ambit.h>
+#include <errno.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
@@ -26,14 +27,18 @@ static int launch(const struct ambit_request *request, char **command)
 {
 	struct ambit_result *result = NULL;
 	const enum ambit_status built = ambit_build(request, &result);
-	for (size_t i = 0; result && i < result->finding_count; i++)
+	if (!result) {
+		fputs("cannot build an environment\n", stderr);
+		return 125;
+	}
+	for (size_t i = 0; i < result->finding_count; i++)
 		fprintf(stderr, "withheld %s: %s\n", result->findings[i]->name, result->findings[i]->reason);
 
 	pid_t pid = 0;
-	const int code = built == AMBIT_OK ? posix_spawnp(&pid, command[0], NULL, NULL, command, result->envp) : 0;
+	const int code = built == AMBIT_OK ? posix_spawnp(&pid, command[0], NULL, NULL, command, result->envp) : EPERM;
 	ambit_free(result);
-	if (built != AMBIT_OK || code != 0) {
-		fprintf(stderr, "cannot start %s: %s\n", command[0], code ? strerror(code) : "no safe environment");
+	if (code != 0) {
+		fprintf(stderr, "cannot start %s: %s\n", command[0], strerror(code));
 		return 125;
 	}
 	int status = 0;

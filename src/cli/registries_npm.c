@@ -40,12 +40,11 @@ struct npm {
 /* A value without its quotes, or the comment after it. */
 static struct span npm_unquote(struct span value)
 {
-	if (span_eat(&value, SPAN("\"")))
-		return span_cut(&value, '"');
-	if (span_eat(&value, SPAN("'")))
-		return span_cut(&value, '\'');
-	value = span_cut(&value, ';');
-	return span_trim(span_cut(&value, '#'));
+	const char *const ends = span_eat(&value, SPAN("\"")) ? "\"" : span_eat(&value, SPAN("'")) ? "'" : ";#";
+	size_t len = 0;
+	while (len < value.len && !strchr(ends, value.ptr[len]))
+		len++;
+	return span_trim(span_head(value, len));
 }
 
 /* Each ${NAME} or ${NAME?} in a setting. */
