@@ -2,7 +2,11 @@
 url: https://api.anthropic.com
 url_variable: ANTHROPIC_BASE_URL
 keys: [ANTHROPIC_AUTH_TOKEN, ANTHROPIC_API_KEY]
-paths: [/v1/messages, /v1/models]
+requests:
+  /v1/messages: [POST]
+  /v1/models: [GET]
+  # The settings and limits that an organisation lays down.
+  /api/claude_code: [GET]
 sign_in: [platform.claude.com, claude.ai, claude.com]
 quiet:
   - platform.claude.com

@@ -5,6 +5,7 @@
 #include "policy/grant.h"
 #include "vault/vault.h"
 
+#include <dirent.h>
 #include <unistd.h>
 
 enum {
@@ -86,19 +87,22 @@ static bool caller_has_key(struct policy *policy, const struct caller *caller, c
 	return true;
 }
 
-/* Only for the preset's paths: others, such as a provider's file store, are a way to publish data. */
+/* Only for the preset's requests: others, such as to a provider's file store, are a way to publish data. */
 static bool grant_key(const struct agent *agent, struct policy *policy, const struct endpoint *endpoint,
 		      struct error *err)
 {
-	const struct node paths = agent_list(agent, "paths");
+	const struct node requests = agent_list(agent, "requests");
 	const char *const base = endpoint->grant.path ? endpoint->grant.path : "";
 	if (endpoint->plain) {
 		error_set(err, 0, NULL, "%s is not https, and a key is added only over TLS", endpoint->variable);
 		return error_hint(err, "use https, or pass the real key with --reveal %s", agent->key);
 	}
-	for (size_t i = 0; i < paths.count; i++) {
+	for (size_t i = 0; i < requests.count; i++) {
+		const struct node *const request = &requests.items[i];
 		struct grant grant = endpoint->grant;
-		grant.path = arena_printf(policy->arena, "%s%s", base, paths.items[i].text.ptr);
+		grant.path = arena_printf(policy->arena, "%s%.*s", base, SPAN_ARG(request->key));
+		for (size_t m = 0; m < request->count; m++)
+			strings_add(policy->arena, &grant.methods, request->items[m].text.ptr);
 		if (!policy_add_grant(policy, &grant, err))
 			return false;
 	}
@@ -135,6 +139,22 @@ static bool allow_sign_in(const struct agent *agent, struct policy *policy, stru
 	return true;
 }
 
+/* For "FOLDER/", each entry by itself, so that the agent can keep its own beside them. */
+static void show(const struct agent *agent, struct plan *plan, const char *path)
+{
+	if (!span_ends(span_of(path), SPAN("/"))) {
+		plan_show(plan, path, agent->origin);
+		return;
+	}
+	DIR *const folder = opendir(path);
+	if (!folder)
+		return;
+	for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder))
+		if (entry->d_name[0] != '.')
+			plan_show(plan, arena_printf(plan->caller->arena, "%s%s", path, entry->d_name), agent->origin);
+	closedir(folder);
+}
+
 static void add_to_plan(const struct agent *agent, struct plan *plan)
 {
 	struct arena *const arena = plan->caller->arena;
@@ -143,8 +163,7 @@ static void add_to_plan(const struct agent *agent, struct plan *plan)
 	for (size_t i = 0; i < variables.count; i++)
 		plan_set(plan, arena_copy(arena, variables.items[i].key), variables.items[i].text.ptr);
 	for (size_t i = 0; i < shown.count; i++)
-		plan_show(plan, arena_printf(arena, "%s/%s", plan->caller->home, shown.items[i].text.ptr),
-			  agent->origin);
+		show(agent, plan, arena_printf(arena, "%s/%s", plan->caller->home, shown.items[i].text.ptr));
 }
 
 bool agent_apply(struct agent *agent, struct policy *policy, struct plan *plan, const char *command, struct error *err)

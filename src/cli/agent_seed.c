@@ -54,11 +54,16 @@ static bool add_missing(json_t *settings, const struct node *wanted, struct span
 	return added;
 }
 
+/* Another file system there is a folder of the host's that the role shows. */
 static bool open_folder(int home, const char *name, int *folder, struct error *err)
 {
+	struct stat outer;
+	struct stat inner;
 	if (mkdirat(home, name, 0700) == 0 || errno == EEXIST)
 		*folder = file_open_nolinks(home, name, O_PATH | O_DIRECTORY);
-	return *folder >= 0 || fail_errno(err, NULL, "cannot open %s", name);
+	if (*folder < 0 || fstat(home, &outer) < 0 || fstat(*folder, &inner) < 0)
+		return fail_errno(err, NULL, "cannot open %s", name);
+	return outer.st_dev == inner.st_dev || fail(err, NULL, "%s is the host's", name);
 }
 
 /* No file, or an empty one, has no settings yet. */
@@ -82,16 +87,10 @@ static bool is_seeded_login(const json_t *settings, const struct node *wanted)
 	return false;
 }
 
-/* The key of `seed` is FILE or FOLDER/FILE. */
-static bool seed_file(struct arena *arena, const struct node *seed, const char *key, int home, struct error *err)
+static bool seed_json(int folder, const char *name, const struct node *seed, const char *key, struct error *err)
 {
-	struct span rest = seed->key;
-	const struct span first = span_cut(&rest, '/');
-	const char *const name = arena_copy(arena, rest.len > 0 ? rest : first);
-	AUTO_FD int folder = -1;
 	json_auto_t *settings = NULL;
-	if (!open_folder(home, rest.len > 0 ? arena_copy(arena, first) : ".", &folder, err) ||
-	    !load(folder, name, &settings, err))
+	if (!load(folder, name, &settings, err))
 		return !key;
 	/* A placeholder left by a run that had a key would keep the user from signing in. */
 	if (!key)
@@ -101,6 +100,22 @@ static bool seed_file(struct arena *arena, const struct node *seed, const char *
 		return true;
 	AUTO_FREE char *text = json_dumps(settings, JSON_INDENT(2));
 	return text ? file_replace(folder, name, span_of(text), 0600, FILE_CACHED, err) : fail(err, NULL, "no memory");
+}
+
+/* The key of `seed` is FILE or FOLDER/FILE. Its value is a new file's text, or a map of JSON settings. */
+static bool seed_file(struct arena *arena, const struct node *seed, const char *key, int home, struct error *err)
+{
+	struct span rest = seed->key;
+	const struct span first = span_cut(&rest, '/');
+	const char *const name = arena_copy(arena, rest.len > 0 ? rest : first);
+	AUTO_FD int folder = -1;
+	struct stat status;
+	if (!open_folder(home, rest.len > 0 ? arena_copy(arena, first) : ".", &folder, err))
+		return false;
+	if (seed->kind == NODE_MAP)
+		return seed_json(folder, name, seed, key, err);
+	return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ||
+	       file_replace(folder, name, seed->text, 0600, FILE_CACHED, err);
 }
 
 void agent_seed(const struct agent *agent, const char *placeholder, int home)
