@@ -201,8 +201,7 @@ static bool decide_write(const struct policy *policy, const struct request *requ
 	const struct route *const route = find_route(request, &decision->repo);
 	if (!route)
 		return github_refuse(decision, "no flag allows it: code and refs change only by git push",
-				     "%.*s /%.*s is in no credential tier", SPAN_ARG(span_head(request->method, 16)),
-				     SPAN_ARG(span_head(request->path, 256)));
+				     "this kind of write is in no credential tier");
 	if (query_has(request->query, "_method"))
 		return github_refuse(decision, "send the method itself", "a method override is refused");
 	if (span_is(route->use, "read"))

@@ -130,7 +130,7 @@ static void refusals_give_cause_and_fix(void **state)
 		{ BOARD_MERGE, API, "PUT", APP "/pulls/1/merge", "--creds git-write --merge" },
 		{ WRITE, API, "PUT", APP "/pulls/1/merge", "allow it with --merge" },
 		{ WRITE, API, "POST", "/orgs/evil/projectsV2/1/items", "--repo 'evil/*'" },
-		{ WRITE, API, "POST", "/\"\xff", "POST /\\\"\\\\xff is in no credential tier" },
+		{ WRITE, API, "POST", APP "/git/refs", "code and refs change only by git push" },
 		{ WRITE, API, "POST", "/graphql?query=x", "cannot have a query string" },
 	};
 	for (size_t i = 0; i < COUNT(cases); i++) {
