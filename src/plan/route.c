@@ -96,7 +96,8 @@ static uint8_t type_of(int folder, const struct dirent64 *entry)
 	struct stat status;
 	if (entry->d_type != DT_UNKNOWN)
 		return entry->d_type;
-	return fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 ? IFTODT(status.st_mode) : DT_REG;
+	return (uint8_t)(fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 ? IFTODT(status.st_mode)
+											   : DT_REG);
 }
 
 bool folder_read(struct arena *arena, int folder, struct children *out)

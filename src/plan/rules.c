@@ -70,6 +70,11 @@ const char *rule_forbids(const struct plan *plan, const char *path)
 	return NULL;
 }
 
+const char *plan_forbids(const struct plan *plan, const char *path)
+{
+	return rule_forbids(plan, route_find(&plan->draft->router, plan->work, path).path);
+}
+
 void plan_add(struct plan *plan, struct mount mount)
 {
 	rule_add(plan, RANK_BASE, mount);
