@@ -2,6 +2,8 @@
 
 #include "base/file.h"
 
+#include <netinet/tcp.h>
+
 void address_set_port(union address *address, uint16_t port)
 {
 	address->v4.sin_port = htons(port); /* Both families keep it in the same place. */
@@ -27,8 +29,10 @@ int address_listen(const struct sockaddr *address, socklen_t size, int type)
 {
 	const int on = 1;
 	AUTO_FD int fd = socket(address->sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 || bind(fd, address, size) < 0 ||
-	    listen(fd, SOMAXCONN) < 0)
+	if (fd < 0 ||
+	    (address->sa_family != AF_UNIX && (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
+					       setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0)) ||
+	    bind(fd, address, size) < 0 || listen(fd, SOMAXCONN) < 0)
 		return -1;
 	return fd_take(&fd);
 }

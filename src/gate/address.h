@@ -20,7 +20,7 @@ bool address_equal(const union address *a, const union address *b);
 void address_unmap(union address *address);
 /* Cuts a path that is too long. */
 struct sockaddr_un address_unix(const char *path);
-/* A non-blocking listener. -1 sets errno. */
+/* A non-blocking listener, from which accepted sockets inherit TCP_NODELAY. -1 sets errno. */
 int address_listen(const struct sockaddr *address, socklen_t size, int type);
 
 struct address_range {

@@ -5,7 +5,7 @@
 #include "gate/hello.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -16,8 +16,7 @@ enum {
 struct connection *connection_new(struct gate *gate, int client)
 {
 	struct connection *const connection = mem_alloc(sizeof(*connection));
-	const int on = 1;
-	setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+
 	connection->gate = gate;
 	connection->client = client;
 	connection->upstream = -1;
@@ -223,17 +222,13 @@ void connection_serve_outbound(struct listener *listener, int client)
 {
 	union address dialled = { 0 };
 	socklen_t size = sizeof(dialled);
-	char literal[HOST_NAME_SIZE];
-	const char *name = NULL;
+	char name[HOST_NAME_SIZE];
 	if (getsockname(client, &dialled.any, &size) < 0) {
 		fd_close(&client);
 		return;
 	}
-	address_unmap(&dialled);
-	const bool stand_in = names_find(&listener->gate->names, &dialled, &name);
-	if (!name)
-		address_format(&dialled.any, literal);
-	serve(connection_to(listener, client, name ? name : literal), stand_in && !name);
+	const bool known = names_identify(&listener->gate->names, dialled, name);
+	serve(connection_to(listener, client, name), !known);
 }
 
 void connection_serve_localhost(struct listener *listener, int client)

@@ -15,7 +15,7 @@ static bool check_host(const struct gate *gate, const char *name, uint16_t port,
 {
 	struct host_decision decision;
 	union address literal;
-	const char *owner = NULL;
+	char owner[HOST_NAME_SIZE];
 	policy_decide_host(gate->policy, name, port, &decision);
 	if (decision.verdict != VERDICT_ALLOWED && decision.rule)
 		return fail(err, decision.fix, "%s", decision.reason);
@@ -24,7 +24,8 @@ static bool check_host(const struct gate *gate, const char *name, uint16_t port,
 	if (literal.any.sa_family == AF_INET6 && !gate->has_ipv6)
 		return fail(err, "allow the host's name, or start the run with this address",
 			    "this run has no route for IPv6 addresses");
-	return !names_find(&gate->names, &literal, &owner) || !owner ||
+	names_identify(&gate->names, literal, owner);
+	return strcmp(owner, name) == 0 ||
 	       fail(err, "start the run with this address", "in this run %s stands for %s", name, owner);
 }
 

@@ -50,6 +50,9 @@ struct gate {
 	const char *control_path;
 	int dns;
 	struct event dns_readable;
+	int knocks;
+	bool knocks_filtered;
+	struct event knocks_readable;
 	struct names names;
 	struct resolver resolver;
 	struct pipes pipes;
@@ -58,6 +61,7 @@ struct gate {
 /* Takes `fd`; -1 is an error, with errno. */
 MUST_USE bool gate_listen(struct gate *gate, int fd, uint16_t port, void (*serve)(struct listener *, int),
 			  struct error *err);
+bool gate_is_listening(const struct gate *gate, uint16_t port, void (*serve)(struct listener *, int));
 /* Opens the listeners that rules added since the start need. */
 MUST_USE bool gate_follow_policy(struct gate *gate, struct error *err);
 /* Logs an event whose subject is the target. */
@@ -68,7 +72,7 @@ MUST_USE bool gate_judge(struct gate *gate, struct target *target, struct host_d
 /* Makes `decision` a refusal. */
 void decision_refuse(struct host_decision *decision, const char *fix, const char *format, ...) PRINTF(3, 4);
 
-/* Whether an address is in the block of stand-ins. *name is NULL unless it has been given out. */
-bool names_find(const struct names *names, const union address *address, const char **name);
+/* Writes the name that an address stands for, or else the address. False if it is a stand-in that no name has. */
+bool names_identify(const struct names *names, union address address, char name[HOST_NAME_SIZE]);
 
 MUST_USE bool control_open(struct gate *gate, struct error *err);

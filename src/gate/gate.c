@@ -97,7 +97,7 @@ bool gate_listen(struct gate *gate, int fd, uint16_t port, void (*serve)(struct 
 	       fail_errno(err, NULL, "cannot watch a listener");
 }
 
-static bool is_listening(const struct gate *gate, uint16_t port, void (*serve)(struct listener *, int))
+bool gate_is_listening(const struct gate *gate, uint16_t port, void (*serve)(struct listener *, int))
 {
 	for (const struct listener *each = LIST_FIRST(&gate->listeners); each; each = LIST_NEXT(each, link))
 		if (each->port == port && each->serve == serve)
@@ -142,6 +142,7 @@ bool gate_new(struct event_base *base, const struct caller *caller, struct polic
 			       .hooks = *hooks,
 			       .has_ipv6 = gate_needs_ipv6(policy),
 			       .dns = -1,
+			       .knocks = -1,
 			       .resolver = { .base = base } };
 	*out = gate;
 	return true;
@@ -177,7 +178,7 @@ static bool serve_localhosts(struct gate *gate, struct error *err)
 {
 	for (size_t i = 0; i < gate->policy->allow.count; i++) {
 		const struct host_rule *const rule = &gate->policy->allow.items[i];
-		if (rule->kind == HOST_LOOPBACK && !is_listening(gate, rule->port, connection_serve_localhost) &&
+		if (rule->kind == HOST_LOOPBACK && !gate_is_listening(gate, rule->port, connection_serve_localhost) &&
 		    !serve_localhost(gate, rule->port, err))
 			return false;
 	}
@@ -193,7 +194,7 @@ bool gate_follow_policy(struct gate *gate, struct error *err)
 	for (size_t i = 0; i < count; i++) {
 		const uint16_t port = ports[i];
 		const int family = gate->has_ipv6 ? AF_INET6 : AF_INET;
-		if (!is_listening(gate, port, connection_serve_outbound) &&
+		if (!gate_is_listening(gate, port, connection_serve_outbound) &&
 		    !gate_serve_port(gate, hooks->open_listener(hooks->context, false, family, port), port, err))
 			return false;
 	}
@@ -283,6 +284,8 @@ void gate_free(struct gate *gate)
 	close_listeners(gate);
 	watch_stop(&gate->dns_readable);
 	fd_close(&gate->dns);
+	watch_stop(&gate->knocks_readable);
+	fd_close(&gate->knocks);
 	while (!LIST_EMPTY(&gate->connections))
 		connection_free(LIST_FIRST(&gate->connections));
 	while (!LIST_EMPTY(&gate->dials))

@@ -39,9 +39,12 @@ void gate_free(struct gate *gate);
 size_t gate_ports(const struct policy *policy, struct arena *arena, uint16_t **ports);
 /* Whether the sandbox needs a route for IPv6, and so dual-stack listeners: only for an IPv6 literal among the rules. */
 bool gate_needs_ipv6(const struct policy *policy);
-/* These take the sandbox's sockets, all bound and non-blocking. Every address but the sandbox's own reaches them. */
+/* These take the sandbox's sockets, all bound and non-blocking, and the listeners with TCP_NODELAY. Every address but
+ * the sandbox's own reaches them. */
 MUST_USE bool gate_serve_dns(struct gate *gate, int udp, int tcp_listener, struct error *err);
 MUST_USE bool gate_serve_port(struct gate *gate, int listener, uint16_t port, struct error *err);
+/* A raw IPv4 socket for TCP, beside those listeners: it tells of connections to the ports that have none. */
+MUST_USE bool gate_serve_knocks(struct gate *gate, int raw, struct error *err);
 /* Sets up the rest through the hooks: `localhost:PORT` rules, `publish`, and the control socket of `ambit allow`. */
 MUST_USE bool gate_start(struct gate *gate, struct error *err);
 

@@ -16,12 +16,17 @@ enum {
 	QUERIES_PER_WAKE = 16,
 };
 
-bool names_find(const struct names *names, const union address *address, const char **name)
+bool names_identify(const struct names *names, union address address, char name[HOST_NAME_SIZE])
 {
-	const uint32_t number = ntohl(address->v4.sin_addr.s_addr) - BLOCK;
-	const bool within = address->any.sa_family == AF_INET && number <= BLOCK_END;
-	*name = within && number < names->by_number.count ? names->by_number.items[number] : NULL;
-	return within;
+	address_unmap(&address);
+	const uint32_t number = ntohl(address.v4.sin_addr.s_addr) - BLOCK;
+	const bool within = address.any.sa_family == AF_INET && number <= BLOCK_END;
+	const char *const owner = within && number < names->by_number.count ? names->by_number.items[number] : NULL;
+	if (owner)
+		memcpy(name, owner, strlen(owner) + 1);
+	else
+		address_format(&address.any, name);
+	return owner || !within;
 }
 
 /* Some programs reject addresses that end in 0 or 255; and an address that a rule names must keep its meaning. */

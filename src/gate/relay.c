@@ -99,6 +99,11 @@ static enum step step_drain(struct flow *flow)
 		return errno == EAGAIN ? STEP_NEEDS_ROOM : STEP_SINK_FAILED;
 	flow->moved += (size_t)sent;
 	flow->held -= (size_t)sent;
+	/* A splice that moved some bytes and then met a reset reports only the bytes, and the reset is gone. */
+	if (flow->held > 0 && send(flow->to, "", 0, MSG_NOSIGNAL) < 0 && errno != EAGAIN) {
+		errno = ECONNRESET;
+		return STEP_SINK_FAILED;
+	}
 	if (flow->held > 0)
 		return STEP_NEEDS_ROOM;
 	pipe_release(flow->relay->pipes, flow->pipe, true);
@@ -230,7 +235,11 @@ void relay_stop(struct relay *relay)
 	struct flow *const flows[] = { &relay->out, &relay->in };
 	for (size_t i = 0; i < COUNT(flows); i++) {
 		flow_stop(flows[i]);
-		if (flows[i]->ended && !flows[i]->cut)
-			socket_reset_on_close(flows[i]->to, false);
+		if (!flows[i]->ended || flows[i]->cut)
+			continue;
+		socket_reset_on_close(flows[i]->to, false);
+		/* Unread input makes close send a reset anyway; the orderly end must come before it. */
+		if (relay->broken)
+			shutdown(flows[i]->to, SHUT_WR);
 	}
 }
