@@ -18,10 +18,10 @@ quiet:
 show:
   - .claude/CLAUDE.md
   - .claude/rules
-  - .claude/skills
   - .claude/commands
   - .claude/agents
   - .claude/output-styles
+skills: [.claude/skills]
 seeds:
   .claude.json:
     hasCompletedOnboarding: true

@@ -8,13 +8,12 @@ requests:
   /responses: [GET, POST]
   /models: [GET]
 sign_in: [auth.openai.com, chatgpt.com]
-quiet: [ab.chatgpt.com, chatgpt.com]
+quiet: [ab.chatgpt.com, chatgpt.com, raw.githubusercontent.com]
 show:
   - .codex/AGENTS.md
   - .codex/AGENTS.override.md
   - .codex/prompts
-  - .codex/skills/
-  - .agents/skills
+skills: [.codex/skills, .agents/skills]
 seeds:
   .codex/auth.json: {auth_mode: apikey, OPENAI_API_KEY: $KEY}
   # Updates and plugins come from GitHub, whose refusal must stay in the summary. A daemon would run the commands of

@@ -10,9 +10,8 @@ quiet: [play.googleapis.com]
 show:
   - .gemini/GEMINI.md
   - .gemini/commands
-  - .gemini/skills
   - .gemini/agents
-  - .agents/skills
+skills: [.gemini/skills, .agents/skills]
 seeds:
   .gemini/settings.json:
     security: {auth: {selectedType: gemini-api-key}}

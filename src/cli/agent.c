@@ -2,6 +2,7 @@
 
 #include "base/data.h"
 #include "base/file.h"
+#include "env/detect.h"
 #include "policy/grant.h"
 #include "vault/vault.h"
 
@@ -36,24 +37,24 @@ static const char *setting_of(const struct policy *policy, const struct caller *
 	return caller_get(caller, name);
 }
 
-static bool find_endpoint(const struct agent *agent, const struct policy *policy, struct plan *plan,
+static bool find_endpoint(struct agent *agent, const struct policy *policy, struct plan *plan,
 			  struct endpoint *endpoint, struct error *err)
 {
 	endpoint->variable = node_get(&agent->preset, "url_variable")->text.ptr;
 	endpoint->grant.origin = agent->origin;
-	const char *const custom = setting_of(policy, plan->caller, endpoint->variable);
-	struct span url = custom ? span_trim(span_of(custom)) : node_get(&agent->preset, "url")->text;
+	agent->url = setting_of(policy, plan->caller, endpoint->variable);
+	struct span url = agent->url ? span_of(agent->url) : node_get(&agent->preset, "url")->text;
 	endpoint->plain = span_eat(&url, SPAN("http://"));
 	/* The URL may hold a password, so no message quotes it. */
-	if (!(endpoint->plain || span_eat(&url, SPAN("https://"))) ||
+	if (!(endpoint->plain || span_eat(&url, SPAN("https://"))) || detect_value(url, NULL) ||
 	    !grant_parse_host(policy->arena, url, &endpoint->grant, err))
-		return fail(err, "write https://HOST[:PORT][/PATH], with no password or query", "%s is not a base URL",
-			    endpoint->variable);
+		return fail(err, "write https://HOST[:PORT][/PATH], with no secret or query in it",
+			    "%s is not a base URL", endpoint->variable);
 	const struct span authority = span_cut(&url, '/');
 	if (endpoint->plain && !span_ends(authority, SPAN(":443")) && endpoint->grant.port == HTTPS_PORT)
 		endpoint->grant.port = HTTP_PORT;
-	if (custom)
-		plan_set(plan, endpoint->variable, custom);
+	if (agent->url)
+		plan_set(plan, endpoint->variable, agent->url);
 	return true;
 }
 
@@ -139,20 +140,19 @@ static bool allow_sign_in(const struct agent *agent, struct policy *policy, stru
 	return true;
 }
 
-/* For "FOLDER/", each entry by itself, so that the agent can keep its own beside them. */
-static void show(const struct agent *agent, struct plan *plan, const char *path)
+/* One by one: a skill is often a link to another folder, and the agent keeps its own beside them. */
+static void show_skills(const struct agent *agent, struct plan *plan, struct span folder)
 {
-	if (!span_ends(span_of(path), SPAN("/"))) {
-		plan_show(plan, path, agent->origin);
+	struct arena *const arena = plan->caller->arena;
+	const char *const path = arena_printf(arena, "%s/%.*s", plan->caller->home, SPAN_ARG(folder));
+	DIR *const skills = opendir(path);
+	if (!skills)
 		return;
-	}
-	DIR *const folder = opendir(path);
-	if (!folder)
-		return;
-	for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder))
-		if (entry->d_name[0] != '.')
-			plan_show(plan, arena_printf(plan->caller->arena, "%s%s", path, entry->d_name), agent->origin);
-	closedir(folder);
+	for (const struct dirent *entry = readdir(skills); entry; entry = readdir(skills))
+		if (entry->d_name[0] != '.' &&
+		    access(arena_printf(arena, "%s/%s/SKILL.md", path, entry->d_name), F_OK) == 0)
+			plan_show(plan, arena_printf(arena, "%s/%s", path, entry->d_name), agent->origin);
+	closedir(skills);
 }
 
 static void add_to_plan(const struct agent *agent, struct plan *plan)
@@ -160,10 +160,14 @@ static void add_to_plan(const struct agent *agent, struct plan *plan)
 	struct arena *const arena = plan->caller->arena;
 	const struct node variables = agent_list(agent, "variables");
 	const struct node shown = agent_list(agent, "show");
+	const struct node skills = agent_list(agent, "skills");
 	for (size_t i = 0; i < variables.count; i++)
 		plan_set(plan, arena_copy(arena, variables.items[i].key), variables.items[i].text.ptr);
 	for (size_t i = 0; i < shown.count; i++)
-		show(agent, plan, arena_printf(arena, "%s/%s", plan->caller->home, shown.items[i].text.ptr));
+		plan_show(plan, arena_printf(arena, "%s/%s", plan->caller->home, shown.items[i].text.ptr),
+			  agent->origin);
+	for (size_t i = 0; i < skills.count; i++)
+		show_skills(agent, plan, skills.items[i].text);
 }
 
 bool agent_apply(struct agent *agent, struct policy *policy, struct plan *plan, const char *command, struct error *err)

@@ -10,6 +10,7 @@ struct agent {
 	struct origin origin;
 	struct node preset;
 	const char *key; /* the name of the API key that it has, or NULL */
+	const char *url; /* the base URL that its variable gives, or NULL */
 };
 
 /* Adds the preset of policy->agent, or else of `command`: hosts, grants for its key, variables and the user's files. */

@@ -9,6 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define URL_SETTING "openai_base_url"
+#define OWN_LINE " # set by ambit"
+
 enum {
 	SETTINGS_MAX = 8 * 1024 * 1024,
 	KEY_TAIL_SIZE = 20, /* how much of a key Claude Code files its approval under */
@@ -60,17 +63,22 @@ static bool open_folder(int home, const char *name, int *folder, struct error *e
 	struct stat outer;
 	struct stat inner;
 	if (mkdirat(home, name, 0700) == 0 || errno == EEXIST)
-		*folder = file_open_nolinks(home, name, O_PATH | O_DIRECTORY);
+		*folder = file_open_nolinks(home, name, O_RDONLY | O_DIRECTORY);
 	if (*folder < 0 || fstat(home, &outer) < 0 || fstat(*folder, &inner) < 0)
 		return fail_errno(err, NULL, "cannot open %s", name);
 	return outer.st_dev == inner.st_dev || fail(err, NULL, "%s is the host's", name);
 }
 
-/* No file, or an empty one, has no settings yet. */
+/* No file is as good as an empty one. */
+static bool read_settings(int folder, const char *name, struct buf *text, struct error *err)
+{
+	return file_read_nolinks(folder, name, SETTINGS_MAX, text, err) || err->code == ENOENT;
+}
+
 static bool load(int folder, const char *name, json_t **settings, struct error *err)
 {
 	AUTO_BUF struct buf text = { 0 };
-	if (!file_read_nolinks(folder, name, SETTINGS_MAX, &text, err) && err->code != ENOENT)
+	if (!read_settings(folder, name, &text, err))
 		return false;
 	*settings = text.len > 0 ? json_loadb(text.ptr, text.len, JSON_ALLOW_NUL, NULL) : json_object();
 	return json_is_object(*settings) || fail(err, NULL, "it is not a plain JSON object");
@@ -99,32 +107,46 @@ static bool seed_json(int folder, const char *name, const struct node *seed, con
 	if (!add_missing(settings, seed, span_of(key)))
 		return true;
 	AUTO_FREE char *text = json_dumps(settings, JSON_INDENT(2));
-	return text ? file_replace(folder, name, span_of(text), 0600, FILE_CACHED, err) : fail(err, NULL, "no memory");
+	return text ? file_replace(folder, name, span_of(text), 0600, FILE_SYNCED, err) : fail(err, NULL, "no memory");
 }
 
-/* The key of `seed` is FILE or FOLDER/FILE. Its value is a new file's text, or a map of JSON settings. */
-static bool seed_file(struct arena *arena, const struct node *seed, const char *key, int home, struct error *err)
+/* Codex reads no variable for its base URL, so the first line of its settings follows that variable. */
+static bool seed_toml(int folder, const char *name, const struct node *seed, const char *url, struct error *err)
 {
+	AUTO_BUF struct buf before = { 0 };
+	AUTO_BUF struct buf after = { 0 };
+	if (!read_settings(folder, name, &before, err))
+		return false;
+	struct span text = before.len > 0 ? buf_span(&before) : seed->text;
+	struct span rest = text;
+	if (span_ends(span_cut(&rest, '\n'), SPAN(OWN_LINE)))
+		text = rest;
+	if (url && !strstr(text.ptr, URL_SETTING))
+		buf_printf(&after, URL_SETTING " = \"%s\"" OWN_LINE "\n", url);
+	buf_add(&after, text);
+	return span_equal(buf_span(&before), buf_span(&after)) ||
+	       file_replace(folder, name, buf_span(&after), 0600, FILE_SYNCED, err);
+}
+
+/* The key of `seed` is FILE or FOLDER/FILE. Its value is a map of JSON settings, or the text of a new TOML file. */
+static bool seed_file(const struct agent *agent, const struct node *seed, const char *key, int home, struct error *err)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	AUTO_FD int folder = -1;
 	struct span rest = seed->key;
 	const struct span first = span_cut(&rest, '/');
-	const char *const name = arena_copy(arena, rest.len > 0 ? rest : first);
-	AUTO_FD int folder = -1;
-	struct stat status;
-	if (!open_folder(home, rest.len > 0 ? arena_copy(arena, first) : ".", &folder, err))
-		return false;
-	if (seed->kind == NODE_MAP)
-		return seed_json(folder, name, seed, key, err);
-	return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ||
-	       file_replace(folder, name, seed->text, 0600, FILE_CACHED, err);
+	const char *const name = arena_copy(&arena, rest.len > 0 ? rest : first);
+	return open_folder(home, rest.len > 0 ? arena_copy(&arena, first) : ".", &folder, err) &&
+	       (seed->kind == NODE_MAP ? seed_json(folder, name, seed, key, err)
+				       : seed_toml(folder, name, seed, agent->url, err));
 }
 
 void agent_seed(const struct agent *agent, const char *placeholder, int home)
 {
-	AUTO_ARENA struct arena arena = { 0 };
 	const struct node seeds = agent_list(agent, "seeds");
 	struct error err;
 	for (size_t i = 0; i < seeds.count; i++)
-		if (!seed_file(&arena, &seeds.items[i], placeholder, home, &err))
+		if (!seed_file(agent, &seeds.items[i], placeholder, home, &err))
 			say("~/%.*s in the private home is left as it is (%s), so %s may ask to be set up",
 			    SPAN_ARG(seeds.items[i].key), err.message, agent->name);
 }
