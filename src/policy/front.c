@@ -14,8 +14,9 @@ struct sieve {
 	uint32_t line;
 	size_t margin;         /* the indentation of top-level keys */
 	uint32_t foreign_keys; /* so far */
-	uint32_t foreign_line; /* where the current key stands, if it is foreign; else 0 */
-	bool foreign_plain;    /* its value is text that starts on that line */
+	bool foreign;          /* the current key is another tool's */
+	bool foreign_plain;    /* its value is text that starts on its line */
+	bool in_secrets;       /* the current key is `secrets` */
 	uint32_t quoted_until; /* the last line of a foreign value in quotes or brackets */
 };
 
@@ -69,11 +70,29 @@ static bool begin_foreign(struct sieve *sieve, struct span value, struct span fr
 		return fail(err, "indent the text that belongs to other keys",
 			    "%s:%u: the role is over the limit of %d keys", sieve->source, sieve->line,
 			    FOREIGN_KEYS_MAX);
-	sieve->foreign_line = sieve->line;
+	sieve->foreign = true;
 	sieve->foreign_plain = value.len > 0 && !strchr("|>#&[{", value.ptr[0]);
 	if (value.len > 0 && strchr("\"'[{", value.ptr[0]) && sieve->line > sieve->quoted_until)
 		sieve->quoted_until = sieve->line + document_first_extent(from_here) - 1;
 	return true;
+}
+
+static bool refuse(const struct sieve *sieve, const char *problem, const char *hint, struct error *err)
+{
+	return fail(err, hint, "%s:%u: %s", sieve->source, sieve->line, problem);
+}
+
+static bool is_grant_field(struct span key)
+{
+	return span_equal_fold(key, SPAN("methods")) || span_equal_fold(key, SPAN("path")) ||
+	       span_equal_fold(key, SPAN("header")) || span_equal_fold(key, SPAN("host"));
+}
+
+/* After one of our keys, only what is surely a key ends it: "-host:80" is a broken entry. */
+static bool starts_foreign(const struct sieve *sieve, struct span key, struct span value)
+{
+	return key.len > 0 && (sieve->foreign || (key.ptr[0] != '-' && key.ptr[0] != '[' &&
+						  (value.len == 0 || char_is_space(value.ptr[-1]))));
 }
 
 /* Notes whose line this is. Fails where a key of ours would be lost, or one would be made out of another's text. */
@@ -82,25 +101,34 @@ static bool sift(struct sieve *sieve, struct span line, struct span from_here, s
 	const struct span text = span_trim(line);
 	const bool quoted = sieve->line <= sieve->quoted_until;
 	struct span value;
-	if (indentation(line) > sieve->margin) {
-		if (sieve->foreign_line && sieve->foreign_plain && !quoted && key_of(text, &value).len > 0 &&
-		    resembles_setting(text))
-			return fail(err, "remove the space before it", "%s:%u: this key is indented under line %u",
-				    sieve->source, sieve->line, sieve->foreign_line);
-		return true;
-	}
 	const struct span key = key_of(text, &value);
+	if (indentation(line) > sieve->margin)
+		return !(sieve->foreign && sieve->foreign_plain && !quoted && key.len > 0 && resembles_setting(text)) ||
+		       refuse(sieve, "this key is indented under another", "remove the space before it", err);
 	const bool ours = (key.len > 0 && (key_find(key) || key_near(key))) || span_is(key, "<<") ||
 			  span_starts(text, SPAN("? ")) || resembles_setting(text);
 	if (ours && quoted)
-		return fail(err, "close the quote or bracket above, or indent this line",
-			    "%s:%u: this could be a key, or part of the value above it", sieve->source, sieve->line);
-	if (ours || is_fence(text, "---") || is_fence(text, "..."))
-		sieve->foreign_line = 0;
-	/* After one of our keys, only what is surely a key ends it: "-host:80" is a broken entry. */
-	else if (key.len > 0 && (sieve->foreign_line || (key.ptr[0] != '-' && text.ptr[0] != '[' &&
-							 (value.len == 0 || char_is_space(value.ptr[-1])))))
-		return begin_foreign(sieve, value, from_here, err);
+		return refuse(sieve, "this could be a key, or part of the value above it",
+			      "close the quote or bracket above, or indent this line", err);
+	if (ours || is_fence(text, "---") || is_fence(text, "...")) {
+		sieve->foreign = false;
+		sieve->in_secrets = key_find(key) == &keys[KEY_SECRETS];
+		return true;
+	}
+	if (sieve->in_secrets && !sieve->foreign && is_grant_field(key))
+		return refuse(sieve, "this key is outside the secret above it", "indent it as far as `name`", err);
+	return !starts_foreign(sieve, key, value) || begin_foreign(sieve, value, from_here, err);
+}
+
+/* Text pasted from a web page has no-break spaces, which YAML takes for letters. */
+static bool check_spaces(const struct sieve *sieve, struct span line, bool was_ours, struct error *err)
+{
+	const struct span space = SPAN("\xc2\xa0");
+	line = span_trim(span_cut(&line, '#'));
+	if (sieve->foreign ? was_ours && span_starts(line, space)
+			   : memmem(line.ptr, line.len, space.ptr, space.len) != NULL)
+		return refuse(sieve, "this line has a no-break space",
+			      "type a plain space there, or \\_ within double quotes", err);
 	return true;
 }
 
@@ -118,9 +146,11 @@ static bool drop_foreign(const char *source, struct span text, struct buf *yaml,
 			sieve.margin = indentation(line);
 			braced = line.ptr[sieve.margin] == '{';
 		}
-		if (started && !braced && is_content(line) && !sift(&sieve, line, from_here, err))
+		const bool was_ours = !sieve.foreign;
+		if (started && !braced && is_content(line) &&
+		    (!sift(&sieve, line, from_here, err) || !check_spaces(&sieve, line, was_ours, err)))
 			return false;
-		if (!sieve.foreign_line && is_content(line))
+		if (!sieve.foreign && is_content(line))
 			buf_add(yaml, line);
 		buf_add_char(yaml, '\n');
 	}

@@ -110,8 +110,8 @@ bool grant_parse(struct arena *arena, struct span text, struct grant *grant, str
 	struct span host = text;
 	const struct span name = span_cut(&host, '@');
 	if (!word_is_variable(name))
-		return fail(err, "write NAME or NAME@HOST, never the value", "%s is not the name of a secret",
-			    word_quote(arena, name));
+		return fail(err, "write NAME or NAME@HOST, never the value",
+			    "the secret's name is not that of a variable");
 	grant->name = arena_copy(arena, name);
 	return name.len == text.len || grant_parse_host(arena, host, grant, err);
 }

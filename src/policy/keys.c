@@ -126,7 +126,8 @@ SETTER(add_env)
 SETTER(add_reveal)
 {
 	if (!word_is_variable(setting->text))
-		return refuse(policy, setting, "a variable's name", "give the name alone, never the value", err);
+		return fail(err, "give the name alone, never the value",
+			    "the name to reveal is not that of a variable");
 	return add_entry(policy, &policy->reveal, setting, err);
 }
 

@@ -51,6 +51,7 @@ BARRIERS = [
     ),
     (MISREAD, MERGE, "if (near)", "if (false)", "test_roles"),
     (MISREAD, MERGE, "if (key && fragment->values[key - keys])", "if (false)", "test_roles"),
+    (MISREAD, FRONT, "&& is_grant_field(key))", "&& false)", "test_roles"),
     (MISREAD, FRONT, "if (ours && quoted)", "if (false)", "test_roles"),
     (MISREAD, "src/policy/keys.c", "text), 0, origin };", "text), 1, origin };", "test_roles"),
     (
