@@ -81,6 +81,30 @@ void buf_printf(struct buf *buf, const char *format, ...)
 	va_end(arguments);
 }
 
+void buf_add_percent_decoded(struct buf *buf, struct span text)
+{
+	for (size_t i = 0; i < text.len; i++) {
+		char c = text.ptr[i];
+		if (c == '%' && i + 2 < text.len && char_hex(text.ptr[i + 1]) >= 0 && char_hex(text.ptr[i + 2]) >= 0) {
+			c = (char)(char_hex(text.ptr[i + 1]) * 16 + char_hex(text.ptr[i + 2]));
+			i += 2;
+		}
+		buf_add_char(buf, c);
+	}
+}
+
+void buf_add_base64(struct buf *buf, struct span bytes)
+{
+	static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
+	for (; bytes.len > 0; bytes = span_skip(bytes, 3)) {
+		uint32_t group = 0;
+		for (size_t i = 0; i < 3; i++)
+			group = group << 8 | (i < bytes.len ? (uint8_t)bytes.ptr[i] : 0);
+		for (size_t i = 0; i < 4; i++)
+			buf_add_char(buf, digits[i <= bytes.len ? group >> (18 - 6 * i) & 63 : 64]);
+	}
+}
+
 /* The length of the character that `text` starts with, or 0 if that is not UTF-8 (RFC 3629). */
 static size_t utf8_decode(struct span text, uint32_t *point)
 {

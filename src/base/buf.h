@@ -29,6 +29,11 @@ void buf_add_char(struct buf *buf, char c);
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF(2, 3);
 void buf_vprintf(struct buf *buf, const char *format, va_list arguments) PRINTF(2, 0);
 
+/* Decodes %XX; a % that two hexadecimal digits do not follow stays as it is. */
+void buf_add_percent_decoded(struct buf *buf, struct span text);
+/* With padding (RFC 4648). */
+void buf_add_base64(struct buf *buf, struct span bytes);
+
 /* For a terminal: control characters, direction marks and bytes that are not UTF-8 become \xNN. */
 void buf_add_printable(struct buf *buf, struct span text);
 /* A quoted JSON string, as safe to print. A byte that is not UTF-8 becomes U+FFFD. */

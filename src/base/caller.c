@@ -77,6 +77,7 @@ static const char *record_of(const struct caller *caller, const char *path)
 			    span_hash(span_of(path)));
 }
 
+/* False sets errno. */
 static bool is_recorded(const struct caller *caller, const char *path)
 {
 	struct stat status;
@@ -101,6 +102,8 @@ bool caller_record_writable(const struct caller *caller, struct error *err)
 bool caller_trusts(const struct caller *caller, const char *path)
 {
 	const char *const state = path_resolve(caller->arena, caller->state);
+	if (!state && !errno_is_absence(errno))
+		return false;
 	const char *walked = "/";
 	struct span rest = span_of(path);
 	for (uint32_t links = 0; rest.len > 0;) {
@@ -111,10 +114,12 @@ bool caller_trusts(const struct caller *caller, const char *path)
 		const char *const next = span_is(part, "..") ? path_parent(caller->arena, walked)
 							     : arena_printf(caller->arena, "%s/%.*s",
 									    walked[1] ? walked : "", SPAN_ARG(part));
-		if (strings_have(&caller->writable, next) || is_recorded(caller, next) ||
+		if (strings_have(&caller->writable, next) || is_recorded(caller, next) || !errno_is_absence(errno) ||
 		    (state && strcmp(next, state) == 0))
 			return false;
 		const ssize_t len = readlink(next, target, sizeof(target));
+		if (len < 0 && errno != EINVAL && !errno_is_absence(errno))
+			return false;
 		if (len <= 0) {
 			walked = next;
 			continue;

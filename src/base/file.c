@@ -57,6 +57,11 @@ bool fd_read(int fd, size_t limit, struct buf *out)
 	return false;
 }
 
+bool errno_is_absence(int code)
+{
+	return code == ENOENT || code == ENOTDIR || code == EACCES || code == ELOOP || code == ENAMETOOLONG;
+}
+
 int file_open_nolinks(int dir, const char *path, int flags)
 {
 	const struct open_how how = {

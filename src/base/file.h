@@ -16,6 +16,9 @@ MUST_USE bool fd_write(int fd, struct span bytes);
 /* Appends up to the end of input, or sets errno: EFBIG past `limit` bytes. */
 MUST_USE bool fd_read(int fd, size_t limit, struct buf *out);
 
+/* Whether a look-up's errno says that nothing usable is there, rather than that the look-up went wrong. */
+bool errno_is_absence(int code);
+
 /* openat with O_CLOEXEC that follows no link in any part of `path` (ELOOP). For places that a sandbox can write. */
 int file_open_nolinks(int dir, const char *path, int flags);
 /* Appends a regular file's content. Never blocks on a FIFO. err->code is ENOENT if there is no such file. */

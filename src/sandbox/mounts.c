@@ -76,16 +76,18 @@ bool mounts_make_root(struct mounts *mounts, struct error *err)
 	       fail_errno(err, NULL, "cannot make the sandbox's root");
 }
 
-/* Whether what has the name is already what a rule needs: a folder, a file, or a link to `link`. */
-static bool is_fit(int dir, const char *name, mode_t type, const char *link)
+/* 1 if what has the name is already what a rule needs (a folder, a file, or a link to `link`), 0 if not, -1 on error.
+ */
+static int is_fit(int dir, const char *name, mode_t type, const char *link)
 {
 	char target[4096];
 	struct stat status;
-	if (type == S_IFLNK) {
-		const ssize_t len = readlinkat(dir, name, target, sizeof(target));
-		return len > 0 && span_is(span_make(target, (size_t)len), link);
-	}
-	return fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) == 0 && (status.st_mode & S_IFMT) == type;
+	if (fstatat(dir, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
+		return -1;
+	if ((status.st_mode & S_IFMT) != type || type != S_IFLNK)
+		return (status.st_mode & S_IFMT) == type;
+	const ssize_t len = readlinkat(dir, name, target, sizeof(target));
+	return len < 0 ? -1 : span_is(span_make(target, (size_t)len), link);
 }
 
 static bool make_entry(const struct mounts *mounts, int dir, const char *name, mode_t type, const char *link)
@@ -97,8 +99,9 @@ static bool make_entry(const struct mounts *mounts, int dir, const char *name, m
 						   : mknodat(dir, name, S_IFREG | 0644, 0);
 		if (made == 0 || errno != EEXIST)
 			return made == 0;
-		if (is_fit(dir, name, type, link))
-			return true;
+		const int fit = is_fit(dir, name, type, link);
+		if (fit != 0)
+			return fit > 0;
 		const char *const aside =
 			arena_printf(mounts->arena, "%.200s.aside-%jd-%u", name, (intmax_t)time(NULL), attempt);
 		if (renameat2(dir, name, dir, aside, RENAME_NOREPLACE) < 0 && errno != EEXIST && errno != ENOENT)
@@ -119,26 +122,32 @@ static const struct place *find_own_place(const struct mounts *mounts, const cha
 	return place && (place->staged || place->kind == MOUNT_HOME) ? place : NULL;
 }
 
-/* Makes the mount point (or the link) and the folders above it, where that may be done. */
+/* Makes the last part of the relative `path`, and before it whichever folders are missing. */
+static bool make_path(const struct mounts *mounts, int base, const char *path, mode_t type,
+		      const char *link) // NOLINT(misc-no-recursion)
+{
+	const char *const leaf = path_leaf(path);
+	if (leaf == path)
+		return make_entry(mounts, base, leaf, type, link);
+	const char *const above = arena_copy(mounts->arena, span_make(path, (size_t)(leaf - path) - 1));
+	AUTO_FD int dir = file_open_nolinks(base, above, O_PATH | O_DIRECTORY);
+	if (dir < 0 && errno_is_absence(errno) && make_path(mounts, base, above, S_IFDIR, NULL))
+		dir = file_open_nolinks(base, above, O_PATH | O_DIRECTORY);
+	return dir >= 0 && make_entry(mounts, dir, leaf, type, link);
+}
+
+/* Makes the mount point (or the link), where that may be done. */
 static bool make_point(const struct mounts *mounts, const char *path, mode_t type, const char *link)
 {
 	const char *above = NULL;
 	const struct place *const place = find_own_place(mounts, path, &above);
 	if (!place)
 		return true;
-	if (place->kind == MOUNT_HIDE && fchmodat(mounts->stage, place->staged, 0111, 0) < 0)
-		return false;
-	const int flags = O_PATH | O_DIRECTORY;
-	AUTO_FD int dir = place->staged ? file_open_nolinks(mounts->stage, place->staged, flags)
-					: file_open_nolinks(mounts->root, above + 1, flags);
-	for (struct span rest = span_of(path + strlen(above) + (above[1] ? 1 : 0)); dir >= 0;) {
-		const char *const name = arena_copy(mounts->arena, span_cut(&rest, '/'));
-		if (rest.len == 0)
-			return make_entry(mounts, dir, name, type, link);
-		AUTO_FD int parent = fd_take(&dir);
-		dir = make_entry(mounts, parent, name, S_IFDIR, NULL) ? file_open_nolinks(parent, name, flags) : -1;
-	}
-	return false;
+	if (!place->staged)
+		return make_path(mounts, mounts->root, path + 1, type, link);
+	const char *const below = above[1] ? path + strlen(above) : path;
+	return (place->kind != MOUNT_HIDE || fchmodat(mounts->stage, place->staged, 0111, 0) == 0) &&
+	       make_path(mounts, mounts->stage, arena_printf(mounts->arena, "%s%s", place->staged, below), type, link);
 }
 
 /* The last part may be a link; it is then the link that gets covered. */
