@@ -101,6 +101,15 @@ bool http_next_field(struct span *rest, struct http_field *field)
 	return true;
 }
 
+struct span http_find(const struct http *http, struct span name)
+{
+	struct span rest = http_headers(http);
+	for (struct http_field field; http_next_field(&rest, &field);)
+		if (span_equal_fold(field.name, name))
+			return field.value;
+	return (struct span){ 0 };
+}
+
 bool http_name_in(struct span name, const struct span *names)
 {
 	for (; names->len > 0; names++)

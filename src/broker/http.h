@@ -65,6 +65,8 @@ struct span http_headers(const struct http *http);
 struct span http_trailers(const struct http *http);
 /* Takes the next field from what one of the two returned. */
 bool http_next_field(struct span *rest, struct http_field *field);
+/* The value of the first header of this name; `ptr` is NULL if there is none. */
+struct span http_find(const struct http *http, struct span name);
 /* Whether `name` is one of `names`, which an empty span ends. */
 bool http_name_in(struct span name, const struct span *names);
 /* Whether a field is about one connection or its framing, and so is never passed on. */

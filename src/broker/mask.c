@@ -171,6 +171,11 @@ void mask_free(struct mask *mask)
 	free(mask);
 }
 
+size_t mask_reach(const struct mask *mask)
+{
+return mask->longest;
+}
+
 static bool may_hold_form(const struct mask *mask, struct span text)
 {
 	uint32_t print = 0;

@@ -10,6 +10,9 @@ struct mask *mask_new(const struct span *values, size_t count);
 /* Accepts NULL. */
 void mask_free(struct mask *mask);
 
+/* The length of the longest text that it replaces. */
+size_t mask_reach(const struct mask *mask);
+
 /* Where one stream stands. Starts as { 0 }. */
 struct masking {
 	struct buf held;

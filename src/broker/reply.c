@@ -4,12 +4,11 @@ enum {
 	PHRASE_MAX = 512,
 };
 
-/* A cookie that the real credential earned is a credential too. The others offer what the broker does not pass. */
-static const struct span dropped_headers[] = {
-	SPAN_INIT("set-cookie"), SPAN_INIT("accept-ranges"), SPAN_INIT("alt-svc"), { 0 }
-};
+/* A cookie that the real credential earned is a credential too. Alt-Svc offers a way round the broker. */
+static const struct span dropped_headers[] = { SPAN_INIT("set-cookie"), SPAN_INIT("alt-svc"), { 0 } };
+static const struct span untrimmed_headers[] = { SPAN_INIT("content-range"), SPAN_INIT("content-digest"), SPAN_INIT("content-md5"), { 0 } };
 
-const char *reply_refuse(const struct http *response, bool websocket)
+const char *reply_refuse(const struct http *response, bool websocket, const struct mask *mask, struct range *range)
 {
 	struct span rest = http_headers(response);
 	bool upgraded = false;
@@ -24,15 +23,15 @@ const char *reply_refuse(const struct http *response, bool websocket)
 	}
 	if (response->status == 101 && !(websocket && upgraded))
 		return "it switched to a protocol that was not asked for";
-	return response->status == 206 ? "its reply is partial, and so cannot be masked" : NULL;
+	return range_answer(range, response, mask_reach(mask)) ? NULL : "its reply is another part than was asked for, and so cannot be masked";
 }
 
 /* Appends the fields, then masks all of `out` that follows `from`. */
-static void add_masked_fields(const struct mask *mask, struct span rest, size_t from, struct buf *out)
+static void add_masked_fields(const struct mask *mask, struct span rest, bool trimmed, size_t from, struct buf *out)
 {
 	struct masking masking = { 0 };
 	for (struct http_field field; http_next_field(&rest, &field);)
-		if (!http_is_hop_by_hop(field.name) && !http_name_in(field.name, dropped_headers))
+		if (!http_is_hop_by_hop(field.name) && !http_name_in(field.name, dropped_headers) && !(trimmed && http_name_in(field.name, untrimmed_headers)))
 			http_add_field(out, field.name, field.value);
 	const struct span masked = mask_feed(mask, &masking, span_skip(buf_span(out), from), true);
 	if (masking.out.len > 0)
@@ -45,29 +44,32 @@ static void end_head(bool keep_alive, struct buf *out)
 	buf_add(out, keep_alive ? SPAN("Connection: keep-alive\r\n\r\n") : SPAN("Connection: close\r\n\r\n"));
 }
 
-void reply_head(const struct mask *mask, const struct http *response, enum http_framing framing, bool keep_alive,
-		struct buf *out)
+void reply_head(const struct reply *reply, const struct http *response, struct buf *out)
 {
+	const bool trimmed = reply->range->trimmed;
+	const bool beyond = trimmed && reply->range->left == 0;
 	buf_add(out, SPAN("HTTP/1.1 "));
-	http_add_number(out, response->status, 10);
+	http_add_number(out, beyond ? 416 : response->status, 10);
 	buf_add_char(out, ' ');
 	const size_t from = out->len;
-	buf_add(out, buf_span(&response->line));
+	buf_add(out, beyond ? SPAN("Range Not Satisfiable") : buf_span(&response->line));
 	buf_add(out, SPAN("\r\n"));
-	add_masked_fields(mask, http_headers(response), from, out);
+	add_masked_fields(reply->mask, http_headers(response), trimmed, from, out);
 	if (response->status < 200) {
 		buf_add(out, response->status == 101 ? SPAN("Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
 						     : SPAN("\r\n"));
 		return;
 	}
-	if (response->status != 204)
-		http_add_framing(out, response, framing);
-	end_head(keep_alive, out);
+	if (trimmed)
+		range_describe(reply->range, out);
+	else if (response->status != 204)
+		http_add_framing(out, response, reply->framing);
+	end_head(reply->keep_alive, out);
 }
 
 void reply_trailers(const struct mask *mask, const struct http *response, struct buf *out)
 {
-	add_masked_fields(mask, http_trailers(response), out->len, out);
+	add_masked_fields(mask, http_trailers(response), false, out->len, out);
 }
 
 /* git prints an error's body only if it is plain text; gh prints "message", and npm prints "error". */

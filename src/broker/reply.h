@@ -1,14 +1,21 @@
 /* What a client is sent: an upstream's response with the secrets masked, or an answer of the broker's own. */
 #pragma once
 
-#include "broker/http.h"
 #include "broker/mask.h"
+#include "broker/range.h"
 
-/* Why a response cannot be passed on, or NULL. `websocket` is whether one was asked for. */
-const char *reply_refuse(const struct http *response, bool websocket);
-/* Appends the whole head, for a body that will be sent with `framing`. */
-void reply_head(const struct mask *mask, const struct http *response, enum http_framing framing, bool keep_alive,
-		struct buf *out);
+/* How a response is passed on. */
+struct reply {
+	const struct mask *mask;
+	const struct range *range;
+enum http_framing framing;
+	bool keep_alive;
+};
+
+/* Why a response cannot be passed on, or NULL. `websocket` is whether one was asked for. Sets up `range`. */
+const char *reply_refuse(const struct http *response, bool websocket, const struct mask *mask, struct range *range);
+/* Appends the whole head. */
+void reply_head(const struct reply *reply, const struct http *response, struct buf *out);
 void reply_trailers(const struct mask *mask, const struct http *response, struct buf *out);
 
 struct answer {

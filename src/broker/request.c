@@ -120,20 +120,12 @@ static void ask_github(struct session *session)
 	follow_github(session, github_begin(broker->github, &head, &session->exchange.github));
 }
 
-static bool expects_continue(const struct http *request)
-{
-	struct span rest = http_headers(request);
-	for (struct http_field field; request->state == HTTP_IN_BODY && http_next_field(&rest, &field);)
-		if (span_equal_fold(field.name, SPAN("expect")))
-			return !request->old;
-	return false;
-}
-
 static void judge_head(struct session *session)
 {
-	struct site *const site = session->site;
+	const struct http *const request = &session->request;
+struct site *const site = session->site;
 	struct swap *const swap = &session->swap;
-	session->exchange.expects_continue = expects_continue(&session->request);
+	session->exchange.expects_continue = request->state == HTTP_IN_BODY && !request->old && http_find(request, SPAN("expect")).len > 0;
 	if (!site)
 		refuse(session, 403, session->refusal, session->fix);
 	else if (!session->client.tls)
@@ -143,7 +135,7 @@ static void judge_head(struct session *session)
 		       "connect to the host that the request is for");
 	else if (!site_prepare(site))
 		refuse(session, 503, "a secret cannot be locked in memory", "raise the limit (ulimit -l)");
-	else if (!swap_head(site, &session->request, swap, &session->head))
+	else if (!swap_head(site, request, swap, &session->head))
 		refuse(session, swap->status, swap->reason, swap->fix);
 	else if (swap->github)
 		ask_github(session);

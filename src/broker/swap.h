@@ -1,7 +1,7 @@
 /* Judges a request's head, and writes the one that goes upstream, with real values in place of placeholders. */
 #pragma once
 
-#include "broker/http.h"
+#include "broker/range.h"
 #include "broker/site.h"
 
 struct swap {
@@ -10,6 +10,7 @@ struct swap {
 	uint32_t generation;                      /* of its value */
 	bool github;                              /* GitHub's rules must judge it too */
 	bool websocket;
+struct range range;
 	struct span content_type;
 	struct span content_encoding;
 
@@ -19,7 +20,7 @@ struct swap {
 	const char *fix;
 };
 
-/* Appends the head, but for Expect and the closing empty line. If it is refused, `out` must be wiped unsent. */
+/* `site` is prepared. Appends the head, but for Expect and the closing empty line. If refused, `out` is not to be sent. */
 MUST_USE bool swap_head(const struct site *site, const struct http *request, struct swap *swap, struct buf *out);
 /* Appends the trailers that may go upstream. */
 void swap_trailers(const struct site *site, const struct http *request, struct buf *out);

@@ -62,6 +62,7 @@ struct broker_link {
 	STAILQ_HEAD(, letter) letters;
 	size_t letter_count;
 	TAILQ_HEAD(, dial) dials;
+size_t dial_count;
 	struct rotation rotations[];
 };
 
@@ -143,6 +144,7 @@ static void dialled(void *context, int fd, const char *reason)
 {
 	AUTO_FREE struct dial *dial = context;
 	TAILQ_REMOVE(&dial->link->dials, dial, next);
+dial->link->dial_count--;
 	if (dial->link->channel >= 0 && dial->start == dial->link->starts)
 		reply(dial->link, dial->id, fd < 0 ? reason : NULL, fd);
 	else
@@ -156,7 +158,13 @@ static bool take_dial(struct broker_link *link, struct wire *message)
 	const uint16_t port = (uint16_t)wire_get_number(message, UINT16_MAX);
 	if (!wire_done(message) || !broker_link_is_brokered(link, name, port))
 		return false;
-	struct dial *const dial = mem_alloc(sizeof(*dial));
+	/* A dial outlasts a client that has left, so the limit on clients does not bound them. */
+if (link->dial_count == BROKER_CLIENTS_MAX) {
+reply(link, id, "too many connections are being made", -1);
+return true;
+}
+link->dial_count++;
+struct dial *const dial = mem_alloc(sizeof(*dial));
 	*dial = (struct dial){ .link = link, .id = id, .start = link->starts };
 	TAILQ_INSERT_TAIL(&link->dials, dial, next);
 	gate_dial(link->gate, name, port, dialled, dial);
