@@ -13,6 +13,7 @@ from world.box import wait_for
 HOST = "api.test"
 VALUE = "made-up+7Qx/Lm2Vb9Kd4Rt6Yh1Zc8Wn3Pj5Fs0Ga~?>"
 STARS = "*" * len(VALUE)
+CUT = (http.client.IncompleteRead, ConnectionError, ssl.SSLError)
 
 # Connects from inside, and passes each socket out over its stdin.
 DIALER = """
@@ -94,6 +95,7 @@ class Sandbox:
         self.placeholder = self.channel.recv(1000).decode()
         assert self.placeholder, self.process.errors()
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self.context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
         self.context.verify_flags |= ssl.VERIFY_X509_STRICT
         for file in box.state.glob("trust/*/public/ca.pem"):
             self.context.load_verify_locations(file)

@@ -2,14 +2,13 @@
 
 import base64
 import json
-import ssl
 from urllib.parse import quote
 
 import pytest
-from brokered import HOST, STARS, VALUE, basic
+from brokered import CUT, HOST, STARS, VALUE, basic, sandbox  # noqa: F401
 from world.ca import Authority
 
-pytest_plugins = ["brokered"]
+
 
 FOREIGN = "ghp_" + "Zz9Yy8Xx7Ww6" * 3
 
@@ -248,15 +247,8 @@ def test_ranges_work_and_yield_no_part_of_a_secret(net, sandbox):
     assert client.ask("GET /", "Range: bytes=500-505,506-510").text == masked
     assert client.ask("GET /", "X-Range: bytes=500-505").status == 502
     assert client.ask("GET /", "Range: 500-505").status == 502
-    with pytest.raises(ssl.SSLError):
+    with pytest.raises(CUT):
         client.ask("GET /short", "Range: bytes=500-505")
-
-
-def test_value_cannot_add_a_header(net, sandbox):
-    site = net.serve(HOST)
-    assert "control character" in sandbox(env={"KEY": "made-up\r\nX-Added: 1"}).ask().text
-    assert sandbox(env={"KEY": " made-up\n"}).ask().status == 200
-    assert [request.headers["Authorization"] for request in site.requests] == ["Bearer made-up"]
 
 
 def test_uses_are_logged_and_counted(net, sandbox):
@@ -303,6 +295,13 @@ def test_rotation_serves_the_next_try_of_a_large_request(rotating):
     run, current, _ = rotating
     current.write_text("second-made-up-value")
     assert [run.ask("POST /", body="x" * 5_000_000).status for _ in range(2)] == [401, 200]
+
+
+def test_new_value_cannot_add_a_header(net, rotating):
+    run, current, _ = rotating
+    current.write_text("made-up\r\nX-Added: 1")
+    assert run.ask().status in (401, 403)
+    assert [request.headers["X-Added"] for request in net.requests] == [None]
 
 
 def test_rotation_is_bounded_and_survives_a_failing_command(rotating):

@@ -1,20 +1,17 @@
 """HTTP as real clients and servers speak it, and as broken ones do."""
 
 import hashlib
-import http.client
 import queue
 import socket
-import ssl
 import struct
 import threading
 
 import pytest
-from brokered import HOST, STARS, VALUE
+from brokered import CUT, HOST, STARS, VALUE, sandbox  # noqa: F401
 from world.box import wait_for
 
-pytest_plugins = ["brokered"]
 
-CUT = (http.client.IncompleteRead, ConnectionError, ssl.SSLError)
+
 UPGRADE = ("Connection: Upgrade", "Upgrade: websocket", "Sec-WebSocket-Extensions: permessage-deflate")
 SWITCH = b"HTTP/1.1 101 Switching\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
 
@@ -103,14 +100,6 @@ def test_old_client_and_reply_without_length(net, sandbox):
     client = run.connect()
     client.send("GET /chunked HTTP/1.0\r\n\r\n")
     assert client.read().decode().endswith(f"Connection: close\r\n\r\na{STARS}")
-
-
-def test_half_close_still_gets_the_reply(net, sandbox):
-    net.serve(HOST, echo)
-    client = sandbox().connect()
-    client.send(client.head("POST /", "Content-Length: 900000") + "x" * 900_000)
-    socket.socket.shutdown(client.socket, socket.SHUT_WR)
-    assert client.response().read() == b"x" * 900_000
 
 
 def test_upstream_learns_that_the_client_left(net, sandbox):

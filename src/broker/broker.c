@@ -36,10 +36,10 @@ static bool take_client(struct broker *broker, struct wire *message)
 	if (!wire_done(message) || message->fd_count != 1 || (!site && !reason[0]))
 		return false;
 	AUTO_BUF struct buf refusal = { 0 };
-char text[HOST_TEXT_SIZE];
-if (!site)
-buf_printf(&refusal, "refused %s: %s", host_port_format(host, port, text), reason);
-if (broker->session_count < broker->session_limit)
+	char text[HOST_TEXT_SIZE];
+	if (!site)
+		buf_printf(&refusal, "refused %s: %s", host_port_format(host, port, text), reason);
+	if (broker->session_count < broker->session_limit)
 		session_start(broker, fd_take(&message->fds[0]), site, host, buf_text(&refusal), fix);
 	else
 		link_record(&broker->link, NULL,

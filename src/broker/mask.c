@@ -173,7 +173,7 @@ void mask_free(struct mask *mask)
 
 size_t mask_reach(const struct mask *mask)
 {
-return mask->longest;
+	return mask->longest;
 }
 
 static bool may_hold_form(const struct mask *mask, struct span text)

@@ -6,7 +6,9 @@ enum {
 
 /* A cookie that the real credential earned is a credential too. Alt-Svc offers a way round the broker. */
 static const struct span dropped_headers[] = { SPAN_INIT("set-cookie"), SPAN_INIT("alt-svc"), { 0 } };
-static const struct span untrimmed_headers[] = { SPAN_INIT("content-range"), SPAN_INIT("content-digest"), SPAN_INIT("content-md5"), { 0 } };
+static const struct span untrimmed_headers[] = {
+	SPAN_INIT("content-range"), SPAN_INIT("content-digest"), SPAN_INIT("content-md5"), { 0 }
+};
 
 const char *reply_refuse(const struct http *response, bool websocket, const struct mask *mask, struct range *range)
 {
@@ -23,7 +25,9 @@ const char *reply_refuse(const struct http *response, bool websocket, const stru
 	}
 	if (response->status == 101 && !(websocket && upgraded))
 		return "it switched to a protocol that was not asked for";
-	return range_answer(range, response, mask_reach(mask)) ? NULL : "its reply is another part than was asked for, and so cannot be masked";
+	return range_answer(range, response, mask_reach(mask))
+		       ? NULL
+		       : "its reply is another part than was asked for, and so cannot be masked";
 }
 
 /* Appends the fields, then masks all of `out` that follows `from`. */
@@ -31,7 +35,8 @@ static void add_masked_fields(const struct mask *mask, struct span rest, bool tr
 {
 	struct masking masking = { 0 };
 	for (struct http_field field; http_next_field(&rest, &field);)
-		if (!http_is_hop_by_hop(field.name) && !http_name_in(field.name, dropped_headers) && !(trimmed && http_name_in(field.name, untrimmed_headers)))
+		if (!http_is_hop_by_hop(field.name) && !http_name_in(field.name, dropped_headers) &&
+		    !(trimmed && http_name_in(field.name, untrimmed_headers)))
 			http_add_field(out, field.name, field.value);
 	const struct span masked = mask_feed(mask, &masking, span_skip(buf_span(out), from), true);
 	if (masking.out.len > 0)

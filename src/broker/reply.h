@@ -8,7 +8,7 @@
 struct reply {
 	const struct mask *mask;
 	const struct range *range;
-enum http_framing framing;
+	enum http_framing framing;
 	bool keep_alive;
 };
 

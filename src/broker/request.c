@@ -123,9 +123,10 @@ static void ask_github(struct session *session)
 static void judge_head(struct session *session)
 {
 	const struct http *const request = &session->request;
-struct site *const site = session->site;
+	struct site *const site = session->site;
 	struct swap *const swap = &session->swap;
-	session->exchange.expects_continue = request->state == HTTP_IN_BODY && !request->old && http_find(request, SPAN("expect")).len > 0;
+	session->exchange.expects_continue =
+		request->state == HTTP_IN_BODY && !request->old && http_find(request, SPAN("expect")).len > 0;
 	if (!site)
 		refuse(session, 403, session->refusal, session->fix);
 	else if (!session->client.tls)

@@ -50,7 +50,7 @@ static void pass_head(struct session *session)
 	struct exchange *const exchange = &session->exchange;
 	const struct http *const response = &session->response;
 	const struct range *const range = &session->swap.range;
-const bool final = response->status >= 200;
+	const bool final = response->status >= 200;
 	const bool too_new = response->framing == HTTP_CHUNKED && session->request.old;
 	exchange->framing = range->trimmed ? HTTP_SIZED : too_new ? HTTP_UNTIL_CLOSE : response->framing;
 	/* Whether a client that was never told to continue sends its body anyway cannot be known. */
@@ -61,7 +61,8 @@ const bool final = response->status >= 200;
 	exchange->may_be_stale = false;
 	buf_resize(&session->scratch, 0);
 	if (final || !session->request.old)
-		reply_head(&(struct reply){ session->site->mask, range, exchange->framing, exchange->keep_alive }, response, &session->scratch);
+		reply_head(&(struct reply){ session->site->mask, range, exchange->framing, exchange->keep_alive },
+			   response, &session->scratch);
 	stream_make_abortive(&session->client, exchange->framing == HTTP_UNTIL_CLOSE);
 	stream_write(&session->client, buf_span(&session->scratch));
 	session->phase = response->status == 101 ? PHASE_WEBSOCKET : PHASE_FORWARDING;
@@ -88,7 +89,8 @@ static void rotated(void *context, const char *problem, int fd)
 static void take_head(struct session *session)
 {
 	const struct site_credential *const rotating = session->swap.rotating;
-	const char *const problem = reply_refuse(&session->response, session->swap.websocket, session->site->mask, &session->swap.range);
+	const char *const problem =
+		reply_refuse(&session->response, session->swap.websocket, session->site->mask, &session->swap.range);
 	if (problem) {
 		response_fail(session, problem, NULL);
 	} else if (session->response.status != 401 || !rotating || session->exchange.rotated) {
@@ -108,7 +110,7 @@ static void pass_body(struct session *session, struct span piece, bool last)
 {
 	struct exchange *const exchange = &session->exchange;
 	const struct mask *const mask = session->site->mask;
-const struct span masked = mask_feed(mask, &exchange->masking, piece, last);
+	const struct span masked = mask_feed(mask, &exchange->masking, piece, last);
 	buf_resize(&session->scratch, 0);
 	if (last && exchange->framing == HTTP_CHUNKED)
 		reply_trailers(mask, &session->response, &session->scratch);
@@ -188,8 +190,8 @@ static bool finish(struct session *session)
 {
 	const bool reusable = session->response.keep_alive && !session->upstream.deaf && !session->upstream.closing;
 	if (session->swap.range.left > 0) {
-response_fail(session, "its reply is shorter than its Content-Range", NULL);
-} else if (session->request.state == HTTP_DONE && !session->upstream.full) {
+		response_fail(session, "its reply is shorter than its Content-Range", NULL);
+	} else if (session->request.state == HTTP_DONE && !session->upstream.full) {
 		if (!reusable)
 			session_hang_up(session);
 		session_end_exchange(session, session->exchange.keep_alive);

@@ -231,8 +231,8 @@ static bool add_header(struct rewrite *rewrite, struct http_field field)
 	if (is_credential_header(rewrite->site, field.name))
 		return add_credential(rewrite, field);
 	if (span_equal_fold(field.name, SPAN("range")) && span_is(rewrite->request->method, "GET"))
-range_ask(&swap->range, field.value, mask_reach(rewrite->site->mask), rewrite->out);
-if (http_name_in(field.name, dropped_headers) || span_equal_fold(field.name, SPAN("expect")))
+		range_ask(&swap->range, field.value, mask_reach(rewrite->site->mask), rewrite->out);
+	if (http_name_in(field.name, dropped_headers) || span_equal_fold(field.name, SPAN("expect")))
 		return true;
 	if (http_name_in(field.name, override_headers))
 		return refuse(swap, 403, "send the request as it is meant", "%.*s would change what the request does",

@@ -10,7 +10,7 @@ struct swap {
 	uint32_t generation;                      /* of its value */
 	bool github;                              /* GitHub's rules must judge it too */
 	bool websocket;
-struct range range;
+	struct range range;
 	struct span content_type;
 	struct span content_encoding;
 
@@ -20,7 +20,8 @@ struct range range;
 	const char *fix;
 };
 
-/* `site` is prepared. Appends the head, but for Expect and the closing empty line. If refused, `out` is not to be sent. */
+/* `site` is prepared. Appends the head, but for Expect and the closing empty line. If refused, `out` is not to be sent.
+ */
 MUST_USE bool swap_head(const struct site *site, const struct http *request, struct swap *swap, struct buf *out);
 /* Appends the trailers that may go upstream. */
 void swap_trailers(const struct site *site, const struct http *request, struct buf *out);

@@ -62,7 +62,7 @@ struct broker_link {
 	STAILQ_HEAD(, letter) letters;
 	size_t letter_count;
 	TAILQ_HEAD(, dial) dials;
-size_t dial_count;
+	size_t dial_count;
 	struct rotation rotations[];
 };
 
@@ -144,7 +144,7 @@ static void dialled(void *context, int fd, const char *reason)
 {
 	AUTO_FREE struct dial *dial = context;
 	TAILQ_REMOVE(&dial->link->dials, dial, next);
-dial->link->dial_count--;
+	dial->link->dial_count--;
 	if (dial->link->channel >= 0 && dial->start == dial->link->starts)
 		reply(dial->link, dial->id, fd < 0 ? reason : NULL, fd);
 	else
@@ -159,12 +159,12 @@ static bool take_dial(struct broker_link *link, struct wire *message)
 	if (!wire_done(message) || !broker_link_is_brokered(link, name, port))
 		return false;
 	/* A dial outlasts a client that has left, so the limit on clients does not bound them. */
-if (link->dial_count == BROKER_CLIENTS_MAX) {
-reply(link, id, "too many connections are being made", -1);
-return true;
-}
-link->dial_count++;
-struct dial *const dial = mem_alloc(sizeof(*dial));
+	if (link->dial_count == BROKER_CLIENTS_MAX) {
+		reply(link, id, "too many connections are being made", -1);
+		return true;
+	}
+	link->dial_count++;
+	struct dial *const dial = mem_alloc(sizeof(*dial));
 	*dial = (struct dial){ .link = link, .id = id, .start = link->starts };
 	TAILQ_INSERT_TAIL(&link->dials, dial, next);
 	gate_dial(link->gate, name, port, dialled, dial);
