@@ -380,6 +380,14 @@ def test_a_large_graphql_request_is_checked_up_to_its_limit(box, github, app):
     assert past == (403, {"message": "ambit: the body is over 1 MiB; split it up"})
 
 
+def test_the_log_names_refs_and_mutations(box, github, app):
+    script = f"{COMMIT}; git push origin HEAD:refs/heads/task/1 && gh issue create -t Title -b 'private words'"
+    box.sh(script, *TASKS).ok()
+    reasons = {event.get("reason") for event in box.audit()}
+    assert {"pushes refs/heads/task/1", "mutation createIssue"} <= reasons
+    assert "private words" not in json.dumps(box.audit())
+
+
 def test_why_gives_the_same_verdicts(box, app):
     url = f"PUT https://api.github.com/repos/{APP}/pulls/1/merge"
     refused = box.ambit("why", *WRITE, "--url", url)

@@ -94,7 +94,9 @@ static struct github_next refuse(struct github_request *request)
 
 static struct github_next forward(const struct github_request *request)
 {
-	return (struct github_next){ .step = GITHUB_FORWARD, .bytes = buf_span(&request->body) };
+	return (struct github_next){ .step = GITHUB_FORWARD,
+				     .bytes = buf_span(&request->body),
+				     .summary = request->decision.reason[0] ? request->decision.reason : NULL };
 }
 
 /* The server must read the same bytes in the same way as the checks here. */
@@ -126,6 +128,8 @@ struct github_next github_begin(struct github *github, const struct github_head 
 	struct github_request *const made = mem_alloc(sizeof(*made));
 	*made = (struct github_request){ .github = github, .decision = decision };
 	*request = made;
+	if (decision.verdict == VERDICT_ALLOWED)
+		made->decision.reason[0] = '\0';
 	if (decision.blanked)
 		return forward(made);
 	if (decision.verdict != VERDICT_ALLOWED || !check_labels(made, head))

@@ -26,6 +26,7 @@ struct github_answer {
 struct github_next {
 	enum github_step step;
 	struct span bytes;
+	const char *summary; /* with GITHUB_FORWARD, for the log: the refs or mutations, or NULL */
 	struct github_answer answer;
 };
 

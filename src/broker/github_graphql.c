@@ -225,6 +225,8 @@ static bool read_field(struct parser *parser, bool mutating)
 	if (mutating && parser->ids == ids && !github_writes_anywhere(parser->policy))
 		return github_refuse(parser->decision, "give its target's node ID, or allow it with --repo '*'",
 				     "the mutation %.*s names no node to hold to the role's repos", SPAN_ARG(name));
+	if (mutating)
+		github_note(parser->decision, "mutation", name);
 	return read_directives(parser) && (!is(parser, "{") || read_selections(parser, false));
 }
 

@@ -119,8 +119,8 @@ bool targets_hear(struct targets *targets, struct node_cache *cache, const struc
 		json_t *const node = json_array_get(nodes, at++);
 		struct github_repo repo = { 0 };
 		if (!(target->kind == NODE_IN_PROJECT ? find_project_owner(node, &repo) : find_repository(node, &repo)))
-			return github_refuse(decision, fix, "GitHub did not tell where the node %s belongs (status %d)",
-					     target->id, status);
+			return github_refuse(decision, fix, "GitHub did not say where a target belongs (status %d)",
+					     status);
 		if (!github_may_write(policy, repo, decision))
 			return false;
 		target->cleared = true;

@@ -102,6 +102,8 @@ enum push_state push_read(struct push *push, const struct policy *policy, struct
 		case LINE_COMMAND:
 			push->commands++;
 			push->refused = push->refused || !github_may_update(policy, ref, decision);
+			if (!push->refused)
+				github_note(decision, "pushes", ref);
 			break;
 		case LINE_OTHER:
 			break;

@@ -24,6 +24,13 @@ bool github_refuse(struct github_decision *decision, const char *fix, const char
 	return false;
 }
 
+void github_note(struct github_decision *decision, const char *verb, struct span name)
+{
+	const size_t len = strlen(decision->reason);
+	snprintf(decision->reason + len, sizeof(decision->reason) - len, "%s%s %.*s", len > 0 ? ", " : "", verb,
+		 SPAN_ARG(name));
+}
+
 void github_describe(const struct github_decision *decision, struct buf *out)
 {
 	buf_add(out, SPAN("ambit: "));
@@ -135,7 +142,7 @@ bool github_may_mutate(const struct policy *policy, struct span field, struct gi
 	if (word == GITHUB_WORD_BOARD)
 		return true;
 	return github_refuse(decision, "no flag allows it: code and refs change only by git push",
-			     "the mutation %.*s is in no credential tier", SPAN_ARG(field));
+			     "the mutation %.*s is in no credential tier", SPAN_ARG(span_head(field, 64)));
 }
 
 static const struct table *load_words(void)

@@ -49,6 +49,8 @@ void policy_decide_github(const struct policy *policy, const char *host, struct 
 
 /* Makes *decision a refusal, and returns false. `fix` may be NULL. */
 bool github_refuse(struct github_decision *decision, const char *fix, const char *format, ...) PRINTF(3, 4);
+/* Adds to the reason of an allowed request one thing that it does, for the log. What does not fit is cut. */
+void github_note(struct github_decision *decision, const char *verb, struct span name);
 /* Appends "ambit: REASON; FIX", safe to print on one line. */
 void github_describe(const struct github_decision *decision, struct buf *out);
 

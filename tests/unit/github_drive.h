@@ -42,7 +42,7 @@ struct outcome {
 	bool forwarded;
 	uint16_t status;
 	size_t look_ups;
-	struct buf reply; /* of a refusal */
+	struct buf reply; /* of a refusal, or else the summary */
 };
 
 static inline void outcome_free(struct outcome *outcome)
@@ -110,7 +110,7 @@ static inline struct outcome drive_with(struct github *github, const struct gith
 	if (outcome.forwarded && !span_equal(next.bytes, span_head(body, fed)))
 		abort();
 	outcome.status = next.answer.status;
-	buf_add(&outcome.reply, next.answer.body);
+	buf_add(&outcome.reply, outcome.forwarded ? span_of(next.summary) : next.answer.body);
 	github_request_free(request);
 	return outcome;
 }
