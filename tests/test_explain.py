@@ -147,6 +147,7 @@ def test_each_fix_works(box):
     ):
         fix = why(box, *question).stdout.split("fix: ")[1]
         why(box, *shlex.split(fix), *question).ok()
+    why(box, "--path", "/dev/null").ok()
     assert "never shown" in why(box, "--path", box.state).stdout
 
 

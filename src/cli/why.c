@@ -7,6 +7,7 @@
 #include "policy/github.h"
 #include "policy/grant.h"
 #include "policy/words.h"
+#include "sandbox/root.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -154,32 +155,41 @@ static const char *suggest_read(const struct setup *setup, const char *path)
 	return policy.hide.count > 0 ? "remove the rule that hides it, if it is the role's" : NULL;
 }
 
-static bool ask_path(const struct setup *setup, const char *text, struct answer *answer, struct error *err)
+static const char *mount_reason(const struct policy *policy, const struct mount *mount)
 {
 	static const char *const meanings[] = {
-		[MOUNT_HIDE] = "hidden by",
-		[MOUNT_READ] = "read-only, under",
-		[MOUNT_WRITE] = "writable, under",
+		[MOUNT_HIDE] = "hidden by the rule for",
+		[MOUNT_READ] = "read-only, by the rule for",
+		[MOUNT_WRITE] = "writable, by the rule for",
 		[MOUNT_HOME] = "the host's is not shown; the sandbox keeps its own",
 		[MOUNT_SCRATCH] = "the host's is not shown; the sandbox has its own temporary",
 		[MOUNT_TEXT] = "the host's is not shown; ambit writes a read-only",
 		[MOUNT_LINK] = "a link that leads nowhere:",
 	};
-	struct arena *const arena = answer->arena;
-	const bool tilde = text[0] == '~' && (text[1] == '/' || !text[1]);
-	const char *const path = text[0] == '/' ? text
-				 : tilde        ? arena_printf(arena, "%s%s", setup->caller->home, text + 1)
-						: arena_printf(arena, "%s/%s", setup->plan.cwd, text);
-	const struct mount *const mount = plan_decide(&setup->plan, path);
-	const bool shown = shows_host(mount);
-	const char *const reason = mount ? arena_printf(arena, "%s %s (%s)", meanings[mount->kind], mount->path,
-							origin_format(arena, card_mount_origin(setup->policy, mount)))
-				   : path_within(path, "/dev") || path_within(path, "/proc")
-					   ? "the sandbox has its own /dev and /proc"
-					   : "no rule shows it";
+	return arena_printf(policy->arena, "%s %s (%s)", meanings[mount->kind], mount->path,
+			    origin_format(policy->arena, card_mount_origin(policy, mount)));
+}
+
+static bool ask_path(const struct setup *setup, const char *text, struct answer *answer, struct error *err)
+{
+	const char *path = text;
 	(void)err;
+	if (text[0] == '~' && (text[1] == '/' || !text[1]))
+		path = arena_printf(answer->arena, "%s%s", setup->caller->home, text + 1);
+	else if (text[0] != '/')
+		path = arena_printf(answer->arena, "%s/%s", setup->plan.cwd, text);
+	const struct mount *const mount = plan_decide(&setup->plan, path);
+	const char *const own = path_within(path, "/dev") || path_within(path, "/proc")
+					? "the sandbox has its own /dev and /proc"
+					: "no rule shows it";
 	answer->subject = path;
-	conclude(answer, shown ? VERDICT_ALLOWED : VERDICT_REFUSED, reason, shown ? NULL : suggest_read(setup, path));
+	if (root_shows_device(path))
+		conclude(answer, VERDICT_ALLOWED, "every sandbox has this device", NULL);
+	else if (shows_host(mount))
+		conclude(answer, VERDICT_ALLOWED, mount_reason(setup->policy, mount), NULL);
+	else
+		conclude(answer, VERDICT_REFUSED, mount ? mount_reason(setup->policy, mount) : own,
+			 suggest_read(setup, path));
 	return true;
 }
 
