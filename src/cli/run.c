@@ -10,7 +10,6 @@
 
 #include <errno.h>
 #include <event2/event.h>
-#include <sys/resource.h>
 
 #define LOG_HINT "free some space, or put it elsewhere with --audit FILE"
 
@@ -102,22 +101,13 @@ static bool start_sandbox(struct run *run, struct error *err)
 	return (!setup->audit_path || open_log(run, err)) && sandbox_start(&run->spec, &run->sandbox, err);
 }
 
-/* Init was made before this, so the command keeps the caller's limit. */
-static bool raise_file_limit(struct error *err)
-{
-	struct rlimit limit;
-	return (getrlimit(RLIMIT_NOFILE, &limit) == 0 &&
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max }) == 0) ||
-	       fail_errno(err, NULL, "cannot raise the limit on open files");
-}
-
-/* Runs while init builds the sandbox. */
+/* Runs while init builds the sandbox; so the command keeps the caller's limit on open files, which loop_new raises. */
 static bool prepare_supervisor(struct run *run, struct error *err)
 {
 	struct setup *const setup = &run->setup;
 	const struct gate_hooks gate_hooks = { run, is_brokered, hand_over, open_listener, open_inside };
 	const struct guard_hooks guard_hooks = { run, cover, abort_run };
-	if (!raise_file_limit(err) || !loop_new(&run->base, err) || (!run->audit && !open_log(run, err)) ||
+	if (!loop_new(&run->base, err) || (!run->audit && !open_log(run, err)) ||
 	    !guard_watch(run->guard, run->base, &guard_hooks, err) ||
 	    !gate_new(run->base, setup->caller, setup->policy, run->audit, &gate_hooks, &run->gate, err))
 		return false;
@@ -145,7 +135,8 @@ static bool connect_sandbox(struct run *run, struct error *err)
 	if (!sandbox_await(run->sandbox, &sockets, err))
 		return false;
 	audit_share_refusals(run->audit, sockets.refusals);
-	if (!gate_serve_dns(run->gate, sockets.dns_udp, sockets.dns_tcp, err))
+	if (!gate_serve_dns(run->gate, sockets.dns_udp, sockets.dns_tcp, err) ||
+	    !gate_serve_knocks(run->gate, sockets.knocks, err))
 		return false;
 	for (size_t i = 0; i < run->spec.port_count; i++)
 		if (!gate_serve_port(run->gate, sockets.listeners[i], run->spec.ports[i], err))

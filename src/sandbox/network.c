@@ -214,6 +214,9 @@ bool network_build(const struct sandbox_spec *spec, int channel, int *inner, str
 	AUTO_FD int tcp = udp < 0 ? -1 : open_bound(SOCK_STREAM, &resolver, sizeof(resolver));
 	if (tcp < 0)
 		return fail_errno(err, NULL, "cannot listen for the sandbox's DNS");
-	return protocol_pass(channel, INIT_NETWORK, (const int[]){ *inner, outer, udp, tcp }, 4, err) &&
+	AUTO_FD int knocks = socket(AF_INET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_TCP);
+	if (knocks < 0)
+		return fail_errno(err, NULL, "cannot watch the sandbox's connections");
+	return protocol_pass(channel, INIT_NETWORK, (const int[]){ *inner, outer, udp, tcp, knocks }, 5, err) &&
 	       pass_listeners(spec, channel, err);
 }

@@ -6,7 +6,7 @@
 
 enum sandbox_message {
 	/* From init, before the command starts. */
-	INIT_NETWORK,   /* descriptors: the inner and outer network namespaces, DNS over UDP and TCP */
+	INIT_NETWORK,   /* descriptors: the inner and outer network namespaces, DNS over UDP and TCP, knocks */
 	INIT_LISTENERS, /* descriptors: the next listeners, in the order of the ports */
 	INIT_READY,     /* descriptors: the user and mount namespaces, the refusals file, perhaps the pty's master */
 	/* From init, at any time. */

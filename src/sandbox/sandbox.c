@@ -60,7 +60,7 @@ bool sandbox_await(struct sandbox *sandbox, struct sandbox_sockets *sockets, str
 {
 	const struct sandbox_spec *const spec = sandbox->spec;
 	int *const ns = sandbox->namespaces;
-	int *const network[] = { &ns[NS_INNER], &ns[NS_OUTER], &sockets->dns_udp, &sockets->dns_tcp };
+	int *const network[] = { &ns[NS_INNER], &ns[NS_OUTER], &sockets->dns_udp, &sockets->dns_tcp, &sockets->knocks };
 	int *const ready[] = { &ns[NS_USER], &ns[NS_MOUNT], &sockets->refusals, &sandbox->master };
 	sockets->listeners = arena_alloc(spec->plan->caller->arena, spec->port_count * sizeof(int));
 	bool received = protocol_take(sandbox->channel, INIT_NETWORK, network, COUNT(network), err);

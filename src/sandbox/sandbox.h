@@ -24,6 +24,7 @@ struct sandbox_spec {
 struct sandbox_sockets {
 	int dns_udp;
 	int dns_tcp;
+	int knocks;     /* a raw socket, which also sees what goes to a port with no listener */
 	int *listeners; /* one for each of the spec's ports, in the caller's arena */
 	int refusals;   /* the file /run/ambit/refusals.txt, open for writing */
 };
