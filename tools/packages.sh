@@ -22,5 +22,10 @@ as_root=(env DEBIAN_FRONTEND=noninteractive)
 echo "Installing: ${missing[*]}" >&2
 # One broken source of somebody else's is no reason to stop; if ours is, the next step says so.
 "${as_root[@]}" apt-get update -qq || true
+# The tests start their own servers, in a closed network. Installing one must not open a port on this machine.
+presets=/run/systemd/system-preset
+"${as_root[@]}" mkdir -p $presets
+trap '"${as_root[@]}" rm -f $presets/00-ambit.preset' EXIT
+printf 'disable %s\n' 'haproxy*' 'nginx*' 'postgresql*' 'squid*' 'ssh.*' | "${as_root[@]}" tee $presets/00-ambit.preset > /dev/null
 wanted=$(IFS=,; echo "${missing[*]}")
 "${as_root[@]}" apt-get satisfy -y -qq --no-install-recommends --no-remove -o DPkg::Lock::Timeout=120 "$wanted" > /dev/null
