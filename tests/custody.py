@@ -93,10 +93,10 @@ class User(Box):
         session = self.spawn("dbus-run-session", f"--config-file={config}", "--", "sh", "-c", script)
         self.env |= {"DBUS_SESSION_BUS_ADDRESS": session.line(), "XDG_RUNTIME_DIR": str(runtime)}
 
-    def start_keyring(self):
-        """Real gnome-keyring, unlocked. Returns its process."""
+    def start_keyring(self, unlocked=True):
+        """Real gnome-keyring, whose first unlocking makes its keyring. Returns its process."""
         self.start_bus()
-        daemon = self.spawn("gnome-keyring-daemon", "--foreground", "--unlock", "--components=secrets")
+        daemon = self.spawn("gnome-keyring-daemon", "--foreground", "--components=secrets", *["--unlock"] * unlocked)
         daemon.stdin.write(b"password")
         daemon.stdin.close()
         question = ("org.freedesktop.DBus", "org.freedesktop.DBus.NameHasOwner", "string:org.freedesktop.secrets")

@@ -246,3 +246,33 @@ def test_only_a_bus_without_the_service_means_the_file_store(user):
     gone = {"DBUS_SESSION_BUS_ADDRESS": f"unix:path={user.root}/gone"}
     assert "--backend file" in user.set("OTHER", status=125, env=gone).stderr
     assert list(user.rows()) == ["NAME"]
+
+
+def test_doctor_tells_the_state_of_the_keychain(user):
+    def state():
+        return re.search(r"keychain +(.*)", user.ambit("doctor", status=None).stdout)[1]
+
+    assert "file store" in state()
+    user.start_keyring()
+    assert state() == "ready"
+    user.lock_keychain()
+    assert "locked" in state()
+
+
+def test_a_keychain_without_a_keyring_is_an_error(user):
+    user.start_keyring(unlocked=False)
+    assert "no default keyring" in user.set("NAME", status=125).stderr
+
+
+def test_a_helper_that_cannot_load_is_an_error(user):
+    user.install_helper("exit 127")
+    assert "install libsecret" in user.set("NAME", status=125).stderr
+    assert not user.rows()
+
+
+def test_explain_runs_no_command(user):
+    user.secret("set", "NAME", "--host", "a.test", "--command", "touch ~/ran; echo made-up")
+    assert "a.test" in user.ambit("explain", "--secret", "NAME").stdout
+    assert not (user.home / "ran").exists()
+    user.run("--secret", "NAME", "true")
+    assert (user.home / "ran").exists()

@@ -8,6 +8,7 @@ import signal
 import struct
 from collections import Counter
 
+import made_up
 import pytest
 from custody import FIXTURES, GITHUB, VALUE, placeholder, user_fixture  # noqa: F401
 from world.box import wait_for
@@ -149,6 +150,14 @@ def test_what_is_no_small_regular_file_is_refused(user):
     for name, cause in causes.items():
         assert cause in user.secret("migrate", name, status=125).stderr
     assert "one file" in user.secret("migrate", status=125).stderr
+
+
+def test_every_token_of_a_known_provider_has_its_host(user):
+    prefixes = ("gh", "github_", "sk-ant-api", "sk-proj", "sk-or", "xox", "sk_", "hf_", "dop_", "SG.")
+    tokens = {name: value for name, value in made_up.shaped().items() if value.startswith(prefixes)}
+    user.write(".env", "".join(f"{name}={value}\n" for name, value in tokens.items()))
+    user.secret("migrate", ".env")
+    assert {name: user.value(name) for name in user.rows()} == tokens
 
 
 def test_a_copy_of_a_moved_secret_is_named(user):

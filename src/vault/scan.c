@@ -26,6 +26,7 @@ struct candidate {
 	struct span written;
 	uint32_t line;
 	bool is_credential; /* its place alone says so */
+	bool is_verbatim;   /* no shell would expand it */
 };
 
 static bool is_token(struct span value)
@@ -44,16 +45,26 @@ static bool is_header_name(struct span key)
 	return key.len > 0 && key.len <= NAME_STEM_MAX;
 }
 
-/* Such as USE_TOKEN=true or TOKEN_TTL=3600. */
-static bool is_setting(struct span value)
-{
-	uint64_t number = 0;
-	return detect_harmless(value) || span_to_number(value, 9999999, &number);
-}
-
 static bool contains(struct span text, const char *part)
 {
 	return text.len > 0 && memmem(text.ptr, text.len, part, strlen(part));
+}
+
+/* What a secret's name may hold without being one: a switch, a small number, a URL or a file's path. */
+static bool is_setting(struct span value)
+{
+	uint64_t number = 0;
+	/* Base64 may start with a slash, but has no dot. */
+	const bool is_path = span_starts(value, SPAN("./")) || span_starts(value, SPAN("../")) ||
+			     span_starts(value, SPAN("~/")) || (span_starts(value, SPAN("/")) && contains(value, "."));
+	return is_path || contains(value, "://") || detect_harmless(value) || span_to_number(value, 9999999, &number);
+}
+
+/* ${NAME}, $NAME or $(command): the secret is elsewhere. */
+static bool is_reference(struct span value, bool verbatim)
+{
+	const bool expands = value.len > 1 && value.ptr[0] == '$' && !char_is_digit(value.ptr[1]);
+	return contains(value, "${") || (expands && !verbatim);
 }
 
 static bool eat_fold(struct span *text, struct span prefix)
@@ -103,7 +114,7 @@ static const char *find_obstacle(struct span value)
 	return is_token(value) ? NULL : "it is not one word of ASCII, as a token in a header is";
 }
 
-/* Returns the new slot, or NULL if there is no secret. What starts with "$" names a secret that is elsewhere. */
+/* Returns the new slot, or NULL if there is no secret. */
 static struct slot *consider(struct scan *scan, struct candidate candidate)
 {
 	AUTO_BUF struct buf decoded = { 0 };
@@ -115,10 +126,9 @@ static struct slot *consider(struct scan *scan, struct candidate candidate)
 	else
 		buf_add(&decoded, written);
 	const struct span value = buf_span(&decoded);
-	if (value.len == 0 || span_starts(value, SPAN("$")) || contains(value, "${") ||
-	    scan->slots.count > SCAN_SLOTS_MAX)
+	if (value.len == 0 || is_reference(value, candidate.is_verbatim) || scan->slots.count > SCAN_SLOTS_MAX)
 		return NULL;
-	const bool is_named = detect_name(candidate.key) && !is_setting(value) && !contains(value, "://");
+	const bool is_named = detect_name(candidate.key) && !is_setting(value);
 	if (!detect_value(value, &detection) && !bearer && !candidate.is_credential && !is_named &&
 	    placeholder_name(value).len == 0)
 		return NULL;
@@ -128,7 +138,8 @@ static struct slot *consider(struct scan *scan, struct candidate candidate)
 		.value = decoded,
 		.line = candidate.line,
 		.name = make_name(&scan->arena, candidate.key),
-		.host = detection.host,
+		/* A token within a longer value is not what the provider gets. */
+		.host = detection.found.len == value.len ? detection.host : NULL,
 		.obstacle = find_obstacle(value),
 		.stands_for = placeholder_name(value),
 	};
@@ -153,7 +164,7 @@ static void consider_member(struct json_scan *state, const struct json_string *s
 	if (is_authorization)
 		eat_scheme(&written, SPAN("token"));
 	struct slot *const slot =
-		consider(state->scan, (struct candidate){ key, written, string->line, is_credential });
+		consider(state->scan, (struct candidate){ key, written, string->line, is_credential, false });
 	if (!slot)
 		return;
 	if (state->server == &state->latest)
@@ -250,8 +261,8 @@ static const char *scan_dotenv(struct scan *scan, struct span text, uint32_t *li
 		*line = entry.line;
 		if (entry.problem)
 			return entry.problem;
-		struct slot *const slot =
-			consider(scan, (struct candidate){ entry.name, entry.value, entry.line, false });
+		struct slot *const slot = consider(
+			scan, (struct candidate){ entry.name, entry.value, entry.line, false, entry.quote == '\'' });
 		if (slot && !slot->obstacle && !dotenv_is_literal(&entry))
 			slot->obstacle = "readers of .env files differ on what it means; put it in single quotes";
 	}
@@ -274,7 +285,8 @@ static void scan_token(struct scan *scan, const char *path, struct span token)
 	const struct span stem = span_cut(&leaf, '.');
 	const bool says_whose = !span_equal_fold(stem, SPAN("token"));
 	const struct span folder = span_of(says_whose ? "" : path_leaf(path_parent(&scan->arena, path)));
-	consider(scan, (struct candidate){ span_of(make_name_of_two(&scan->arena, folder, stem)), token, 1, true });
+	consider(scan,
+		 (struct candidate){ span_of(make_name_of_two(&scan->arena, folder, stem)), token, 1, true, true });
 }
 
 bool scan_file(struct scan *scan, const char *path, struct span text, struct error *err)

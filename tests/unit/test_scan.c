@@ -101,6 +101,9 @@ static void other_files(void **state)
 		  "API_KEY=a$b@? X=" GITHUB "@api.github.com" },
 		{ "API_KEY=a#b\nOTHER_KEY=$X\nAUTH=\"Bearer k\"", "API_KEY=a#b@?! AUTH=k@?" },
 		{ "API_KEY=", "" },
+		{ "API_KEY='$ab'\nA_TOKEN=$2a$10\nB_TOKEN=$(pass x)", "API_KEY=$ab@? A_TOKEN=$2a$10@?!" },
+		{ "A_TOKEN=/etc/a.pem\nB_TOKEN=./b\nC_TOKEN=~/c\nD_TOKEN=/b64+", "D_TOKEN=/b64+@?" },
+		{ "LOGIN=me:" GITHUB, "LOGIN=me:" GITHUB "@?" },
 		{ "A=1\nAPI_KEY=\"open", "/.env:2: a quote is not closed" },
 	};
 	static const char *const tokens[][2] = {
