@@ -199,6 +199,7 @@ class Box:
         with error_file.open("ab") as errors:
             words = [str(word) if isinstance(word, int) else word for word in argv]
             process = Process(words, env=variables, **{**defaults, "stderr": errors, **options})
+        del process.errors  # Popen's own attribute, which would hide the method
         process.error_file = error_file
         self.processes.append(process)
         return process

@@ -1,0 +1,108 @@
+"""Small inputs beside large ones."""
+
+import functools
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from commands import LAUNCH, library_times, variables
+from report import Row
+from rig import BROKERED, KEY, TUNNELLED, Command, Rig, keyed, sandbox
+from work import make_tree
+from world.box import AMBIT
+
+Case = tuple[Command, dict[str, Any]]
+
+
+def growth(rig: Rig, work: str, sizes: tuple[int, int], cases: list[Case], goal: float = 0) -> Row:
+    turns = {
+        str(n): functools.partial(rig.times, command, 20 if goal else 4, **options)
+        for n, (command, options) in enumerate(cases)
+    }
+    small, large = rig.medians(7 if goal else 3, turns).values()
+    return grown(work, "ms", sizes, small, large, goal)
+
+
+def grown(work: str, unit: str, sizes: tuple[int, int], small: float, large: float, goal: float = 0) -> Row:
+    title = f"{work}: {sizes[1]:,} / {sizes[0]:,}"
+    return Row(title, unit, large, f"with {sizes[0]:,}", small, "at most", goal or sizes[1] / sizes[0])
+
+
+def rules(rig: Rig) -> Iterator[Row]:
+    def role(count: int) -> Path:
+        hosts = "".join(f"  - '{'*.' * (n % 4 == 3)}host{n}.team{n % 97}.test'\n" for n in range(count))
+        return rig.box.write(rig.box.tmp / f"rules{count}.yaml", f"allow:\n{hosts}")
+
+    commands = {
+        "run": lambda file: [*sandbox("--role", file), "/bin/true"],
+        "explain": lambda file: [AMBIT, "explain", "--role", file],
+        "why": lambda file: [AMBIT, "why", "--role", file, "--host", "host0.team0.test"],
+        "check": lambda file: [AMBIT, "check", file],
+    }
+    for name, command in commands.items():
+        for sizes in ((1, 10_000), (1_000, 10_000)):
+            yield growth(rig, f"`{name}`, host rules", sizes, [(command(role(size)), {}) for size in sizes])
+
+
+def environment(rig: Rig) -> Iterator[Row]:
+    sizes = (10, 5_000)
+    for name, command in (("run", LAUNCH), ("env", [AMBIT, "env", "--", "true"])):
+        yield growth(rig, f"`{name}`, variables", sizes, [(command, {"env": variables(rig, size)}) for size in sizes])
+    yield grown("`ambit_build`, variables", "µs", sizes, *(library_times(rig, size)[0] for size in sizes))
+
+
+def connections(rig: Rig) -> Iterator[Row]:
+    sizes = (1, rig.size(1_000))
+    hosts = (
+        ("Tunnelled", TUNNELLED, "https://site.test/small"),
+        ("Brokered", BROKERED, "https://api.test/keyed/small"),
+    )
+    for name, prefix, url in hosts:
+        clients = {str(size): [*prefix, *keyed(*rig.requests(url, size, 1 if size == 1 else 6))] for size in sizes}
+        rates = rig.compare(clients, rig.request_rate, 1).values()
+        waits = [1000 * size / rate for size, rate in zip(sizes, rates, strict=True)]
+        yield grown(f"{name} request, connections", "ms", sizes, *waits)
+
+
+def sandboxes(rig: Rig) -> Iterator[Row]:
+    def together(count: int) -> list[float]:
+        started = time.monotonic()
+        running = [rig.box.spawn(*LAUNCH[:-1], "sh", "-c", "echo; exec cat") for _ in range(count)]
+        for process in running:
+            process.line()
+        for process in running:
+            process.stdin.close()
+        for process in running:
+            process.finish().ok()
+        return [(time.monotonic() - started) * 1000]
+
+    sizes = (1, rig.size(200))
+    ms = rig.medians(3, {str(size): functools.partial(together, size) for size in sizes})
+    yield grown("Start all, then end all, sandboxes", "ms", sizes, *ms.values())
+
+
+def secrets(rig: Rig) -> Iterator[Row]:
+    sizes = (1, rig.size(500))
+    stores = [{"env": {"XDG_STATE_HOME": str(rig.box.root / f"store{size}")}} for size in sizes]
+    for size, store in zip(sizes, stores, strict=True):
+        for number in range(size):
+            rig.output(AMBIT, "secret", "set", f"KEY{number}", "--host", "api.test", input=KEY, **store)
+    commands = {"run --secret": [*sandbox("--secret", "KEY0"), "/bin/true"], "secret list": [AMBIT, "secret", "list"]}
+    for name, command in commands.items():
+        yield growth(rig, f"`{name}`, stored secrets", sizes, [(command, store) for store in stores])
+
+
+def scale(rig: Rig) -> Iterator[Row]:
+    """Small and large inputs.
+
+    Each row gives the cost of the large input beside that of the small one. The goal is the ratio of their sizes, but
+    for the files of the work tree, with which a launch must not grow at all (1.1x allows for noise). A request's time is
+    the mean over a run of wrk, TLS handshakes included. The secrets are in the file store.
+    """
+    assert rig.nginx
+    sizes = (1, rig.size(20_000))
+    trees: list[Case] = [(LAUNCH, {"cwd": make_tree(rig, size)}) for size in sizes]
+    yield growth(rig, "`run`, files in the work tree", sizes, trees, 1.1)
+    for part in (rules, environment, connections, sandboxes, secrets):
+        yield from part(rig)
