@@ -1,7 +1,7 @@
 #include "gate/control.h"
 
 #include "base/file.h"
-#include "base/wire.h"
+
 #include "gate/connection.h"
 
 #include <errno.h>
@@ -47,19 +47,26 @@ static bool allow(struct gate *gate, const char *entry, struct error *err)
 	return gate_follow_policy(gate, err);
 }
 
+void control_answer(struct gate *gate, struct wire *request, struct buf *reply)
+{
+	struct error err;
+	const char *const entry = wire_get_text(request);
+	const bool done =
+		request->type == CONTROL_ALLOW && wire_done(request)
+			? allow(gate, entry, &err)
+			: fail(&err, "use the ambit that started the run", "the run does not understand the request");
+	wire_begin(reply, done ? CONTROL_DONE : CONTROL_FAILED);
+	wire_put(reply, span_of(done ? NULL : err.message));
+	wire_put(reply, span_of(done ? NULL : err.hint));
+}
+
 static void read_request(struct connection *connection, bool closed)
 {
 	AUTO_WIRE struct wire request = { 0 };
 	AUTO_BUF struct buf reply = { 0 };
-	struct error err;
-	const bool received = wire_receive(connection->client, &request);
-	const char *const entry = wire_get_text(&request);
 	(void)closed;
-	if (received && request.type == CONTROL_ALLOW && wire_done(&request)) {
-		const bool done = allow(connection->gate, entry, &err);
-		wire_begin(&reply, done ? CONTROL_DONE : CONTROL_FAILED);
-		wire_put(&reply, span_of(done ? NULL : err.message));
-		wire_put(&reply, span_of(done ? NULL : err.hint));
+	if (wire_receive(connection->client, &request)) {
+		control_answer(connection->gate, &request, &reply);
 		const bool sent = wire_send(connection->client, &reply, NULL, 0);
 		(void)sent;
 	}

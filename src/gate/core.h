@@ -74,5 +74,3 @@ void decision_refuse(struct host_decision *decision, const char *fix, const char
 
 /* Writes the name that an address stands for, or else the address. False if it is a stand-in that no name has. */
 bool names_identify(const struct names *names, union address address, char name[HOST_NAME_SIZE]);
-
-MUST_USE bool control_open(struct gate *gate, struct error *err);

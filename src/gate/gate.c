@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "gate/connection.h"
+#include "gate/control.h"
 
 #include <errno.h>
 #include <stdio.h>

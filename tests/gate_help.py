@@ -1,0 +1,59 @@
+"""Shared by the tests of the gate, the proxy and the log."""
+
+import re
+import socket
+import textwrap
+from pathlib import Path
+
+from world.box import wait_for
+
+PRELUDE = (Path(__file__).parent / "inside_net.py").read_text()
+
+
+def python(code):
+    return ("--", "/usr/bin/python3", "-c", PRELUDE + textwrap.dedent(code))
+
+
+def echo(connection):
+    while data := connection.recv(1 << 16):
+        connection.sendall(data)
+
+
+def says(text):
+    return lambda connection: connection.sendall(text.encode())
+
+
+def events(box, kind, verdict=None):
+    return [e for e in box.audit() if e["event"] == kind and e.get("verdict") == verdict and not e.get("repeat")]
+
+
+def refusals(box):
+    """The refused connections, by subject."""
+    return {e["subject"]: e for e in events(box, "host", "refused") if e.get("detail") != "lookup"}
+
+
+def await_port(address, port):
+    def is_open():
+        with socket.socket() as probe:
+            return probe.connect_ex((address, port)) == 0
+
+    wait_for(is_open)
+
+
+def descriptors(process):
+    found = []
+    for path in Path(f"/proc/{process.pid}/fd").iterdir():
+        try:
+            found.append(str(path.readlink()))
+        except FileNotFoundError:
+            continue
+    return found
+
+
+def memory_kib(process, field="VmRSS"):
+    return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
+
+
+def resume(process):
+    process.stdin.write(b"\n")
+    process.stdin.flush()
