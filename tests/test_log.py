@@ -135,7 +135,10 @@ def test_the_suggested_role_allows_what_was_refused_and_no_more(box, net):
     net.serve("in.corp.test", address=PRIVATE)
     net.serve("plain.test", port=80)
     box.write("roles/base.yaml", "allow: [old.test, '*.corp.test']\ndeny: denied.test\n")
-    script = "curl -s https://old.test https://new.test https://denied.test https://in.corp.test http://plain.test; getent hosts asked.test"
+    script = """
+        curl -s https://old.test https://new.test https://denied.test https://in.corp.test http://plain.test
+        getent hosts asked.test
+    """
     box.sh(script, "--role", "roles/base.yaml")
     role = box.ambit("log", "--suggest").ok()
     assert re.findall(r'- "(.*)"', role) == ["new.test", "in.corp.test", "plain.test:80", "asked.test"]

@@ -90,10 +90,11 @@ def test_port_443_takes_only_a_hello_with_the_name_however_it_is_split(box, net)
 
         good, bad = client_hello("A.test"), client_hello("b.test")
         say(attempt(good, 9999), attempt(good, 1), attempt(records(good), 3))
-        say(attempt(records(bad), 3), attempt(client_hello(None), 9999), attempt(b"SSH-2.0\\n", 99), attempt(good[:99], 99))
+        say(attempt(records(bad), 3), attempt(client_hello(None), 9999))
+        say(attempt(b"SSH-2.0\\n", 99), attempt(good[:99], 99))
     """
     result = box.run("--allow", "a.test", *python(script))
-    assert result.ok() == "True True True\nFalse False False False\n"
+    assert result.ok() == "True True True\nFalse False\nFalse False\n"
     assert len(net.connections) == 3
     assert "has no server name" in result.stderr and "not a TLS hello" in result.stderr
 

@@ -20,7 +20,8 @@ PROXY_URL = "http://ann:made-up%20p%40ss:word@proxy.test:3128/"
 @pytest.mark.parametrize("inside", ["127.0.0.1", "::1", "0.0.0.0"])
 def test_a_published_port_is_served_on_the_hosts_loopback_alone(box, inside):
     script = f"""
-        server = socket.create_server(("{inside}", 3000), family=socket.AF_INET6 if ":" in "{inside}" else socket.AF_INET)
+        family = socket.AF_INET6 if ":" in "{inside}" else socket.AF_INET
+        server = socket.create_server(("{inside}", 3000), family=family)
         say("ready")
         connection = server.accept()[0]
         while data := connection.recv(99):
@@ -51,7 +52,8 @@ def test_a_port_that_cannot_be_published_stops_the_launch(box):
 def test_a_server_inside_may_use_a_port_that_is_allowed_outside(box, net):
     net.serve_tcp("a.test", 5432, says("outside"))
     script = """
-        servers = [socket.create_server(("", port), family=socket.AF_INET6, dualstack_ipv6=True) for port in (443, 5432)]
+        both = {"family": socket.AF_INET6, "dualstack_ipv6": True}
+        servers = [socket.create_server(("", port), **both) for port in (443, 5432)]
         connect("127.0.0.1", 5432), connect("::1", 443)
         say(greeting("a.test", 5432), *(server.accept()[1][0] for server in servers))
     """
