@@ -5,8 +5,10 @@ import json
 from urllib.parse import quote
 
 import pytest
-from brokered import CUT, HOST, STARS, VALUE, basic, sandbox  # noqa: F401
+from brokered import CUT, HOST, STARS, VALUE, basic
 from world.ca import Authority
+
+pytest_plugins = ["brokered"]
 
 
 
@@ -86,7 +88,8 @@ def test_anonymous_reads_pass_and_writes_do_not(net, sandbox):
     assert client.ask("POST /", body="x", signed=False).status == 403
     assert client.ask("GET /", body="x", signed=False).status == 403
     assert client.ask("DELETE /", "Authorization: Bearer", signed=False).status == 403
-    assert client.ask("POST /?/git-upload-pack", fetch, body="x", signed=False).status == 403
+    for target in ("/?/git-upload-pack", "/up;/git-upload-pack", "/a/../git-upload-pack", "/git-upload-pack?do=write"):
+        assert client.ask(f"POST {target}", fetch, body="x", signed=False).status == 403
     assert client.ask("GET /", "Connection: Upgrade", "Upgrade: websocket", signed=False).status == 403
     challenge = client.ask("POST /r.git/info/lfs/objects/batch", body="x", signed=False)
     assert (challenge.status, challenge.headers["WWW-Authenticate"].split()[0]) == (401, "Basic")
@@ -181,7 +184,7 @@ def test_callers_own_roots_count_unless_a_sandbox_can_write_them(box, net, sandb
         file = box.write(name, company.file.read_text())
         run = sandbox(env={variable: file.parent if variable.endswith("DIR") else file})
         assert run.ask().status == status
-        assert ("ignoring the certificates" in run.process.errors()) == (status == 502)
+        assert ("ignoring the certificates" in run.said()) == (status == 502)
 
 
 def test_masks_every_part_of_a_reply(net, sandbox):

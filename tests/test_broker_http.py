@@ -7,8 +7,10 @@ import struct
 import threading
 
 import pytest
-from brokered import CUT, HOST, STARS, VALUE, sandbox  # noqa: F401
+from brokered import CUT, HOST, STARS, VALUE
 from world.box import wait_for
+
+pytest_plugins = ["brokered"]
 
 
 
@@ -216,13 +218,13 @@ def test_cut_request_never_looks_complete(net, sandbox):
     assert outcome.get(timeout=60) == "cut"
 
 
-@pytest.mark.parametrize(("method", "status", "tries"), [("GET", 200, 2), ("POST", 502, 1)])
-def test_only_idempotent_requests_are_repeated(net, sandbox, method, status, tries):
-    site = net.serve(HOST, lambda request: None if len(site.requests) == 2 else request.reply())
+def test_only_idempotent_requests_are_repeated(net, sandbox):
+    site = net.serve(HOST, lambda request: None if len(site.requests) % 2 == 0 else request.reply())
     client = sandbox().connect()
-    client.ask()
-    assert client.ask(f"{method} /").status == status
-    assert len(site.requests) == 1 + tries
+    assert [client.ask().status for _ in range(2)] == [200, 200]
+    with pytest.raises(CUT):
+        client.ask("POST /")
+    assert [request.method for request in site.requests] == ["GET", "GET", "GET", "POST"]
 
 
 def test_upstream_that_closes_is_dialled_again(net, sandbox):

@@ -12,9 +12,11 @@ import time
 from pathlib import Path
 
 import pytest
-from brokered import CUT, HOST, VALUE, broker_of, sandbox, status_of  # noqa: F401
+from brokered import CUT, HOST, VALUE, broker_of, status_of
 from world.box import sanitized, wait_for
 from world.enter import BUILD, CHECKOUT, mount, unmount
+
+pytest_plugins = ["brokered"]
 
 GRANT = ("--secret", f"KEY@{HOST}")
 GIB = 2**30
@@ -106,7 +108,7 @@ def test_death_in_mid_transfer_is_a_cut_and_it_starts_again(net, sandbox, head):
     os.kill(run.broker, signal.SIGKILL)
     with pytest.raises(CUT if head else ConnectionResetError):
         response.read() if head else socket.socket.recv(client.socket, 1)
-    wait_for(lambda: "broker" in run.process.errors())
+    wait_for(lambda: "broker" in run.said())
     assert run.ask().status == 200
     assert any(event["event"] == "fault" for event in run.finish())
 
@@ -116,7 +118,7 @@ def test_stays_closed_after_five_deaths(net, sandbox):
     for deaths in range(1, 6):
         assert run.ask().status == 200
         os.kill(run.broker, signal.SIGKILL)
-        wait_for(lambda deaths=deaths: run.process.errors().count("status 137") == deaths)
+        wait_for(lambda deaths=deaths: run.said().count("status 137") == deaths)
     with pytest.raises(CUT):
         run.ask()
     assert len(site.requests) == 5

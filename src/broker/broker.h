@@ -14,7 +14,7 @@ struct broker {
 	LIST_HEAD(, session) sessions;
 	size_t session_count;
 	size_t session_limit;
-	size_t held; /* bytes of request bodies that are kept in memory */
+	size_t kept; /* bytes of request bodies, in case they must be sent again */
 	struct error failure;
 	bool failed;
 };

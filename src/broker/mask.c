@@ -1,7 +1,6 @@
 #include "broker/mask.h"
 
 #include "base/mem.h"
-#include "broker/base64.h"
 
 #include <stdlib.h>
 #include <sys/random.h>
@@ -69,7 +68,7 @@ static void add_base64(struct mask *mask, struct span value, size_t offset)
 	AUTO_BUF struct buf text = { 0 };
 	buf_add(&bytes, span_make("\0", offset));
 	buf_add(&bytes, value);
-	base64_encode(&text, buf_span(&bytes));
+	buf_add_base64(&text, buf_span(&bytes));
 	const struct span form = span_skip(span_head(buf_span(&text), bytes.len * 8 / 6), (offset * 8 + 5) / 6);
 	if (form.len < ENCODED_MIN)
 		return;

@@ -3,8 +3,7 @@
 #include "broker/session.h"
 
 enum {
-	HELD_MAX = 64 * 1024 * 1024, /* for all connections together */
-	KEPT_MAX = 4 * 1024 * 1024,
+	KEPT_MAX = 4 * 1024 * 1024, /* for all connections together */
 	LOGGED_PATH_MAX = 512,
 	HALF_CLOSED_PATIENCE_S = 300,
 };
@@ -69,8 +68,9 @@ static void logged(void *context, const char *problem, int fd)
 /* A credential is used only once that is in the log. */
 static void forward(struct session *session)
 {
-	session->ask.done = logged;
-	if (!session->swap.credential || record(session, &session->ask, (struct audit_event){ .kind = AUDIT_REQUEST }))
+	const char *const purpose = session->exchange.look_up.len > 0 ? "to look up the repository that it names" : NULL;
+session->ask.done = logged;
+if (!session->swap.credential || record(session, &session->ask, (struct audit_event){ .kind = AUDIT_REQUEST, .reason = purpose }))
 		connect_upstream(session);
 	else
 		session->phase = PHASE_WAITING;
@@ -81,14 +81,17 @@ static void follow_github(struct session *session, struct github_next next)
 	struct exchange *const exchange = &session->exchange;
 	if (next.step == GITHUB_MORE && session->request.state == HTTP_DONE)
 		next = github_body(exchange->github, SPAN(""), true);
-	if (next.step == GITHUB_MORE) {
-		if (exchange->expects_continue)
+	/* An anonymous request does not get the token spent on it. */
+while (next.step == GITHUB_LOOK_UP && !session->swap.credential)
+next = github_looked_up(exchange->github, 401, SPAN(""));
+if (next.step == GITHUB_MORE) {
+if (exchange->expects_continue)
 			stream_write(&session->client, SPAN("HTTP/1.1 100 Continue\r\n\r\n"));
 		exchange->expects_continue = false;
 		session->phase = PHASE_JUDGING;
 	} else if (next.step == GITHUB_LOOK_UP) {
 		exchange->look_up = next.bytes;
-		connect_upstream(session);
+forward(session);
 	} else if (next.step == GITHUB_FORWARD) {
 		exchange->judged = next.bytes;
 		forward(session);
@@ -157,25 +160,6 @@ static void refuse_malformed(struct session *session)
 	refuse(session, session->request.too_large ? 431 : 400, buf_text(&reason), NULL);
 }
 
-static bool hold(struct session *session, size_t len)
-{
-	if (session->broker->held + len > HELD_MAX)
-		return false;
-	session->broker->held += len;
-	session->exchange.held += len;
-	return true;
-}
-
-static void judge_body(struct session *session, struct span piece)
-{
-	if (hold(session, piece.len))
-		follow_github(session,
-			      github_body(session->exchange.github, piece, session->request.state == HTTP_DONE));
-	else
-		refuse(session, 503, "the request bodies that wait for a verdict are over the limit of 64 MiB",
-		       "send fewer at a time");
-}
-
 static void send_body(struct session *session, struct span piece)
 {
 	const bool last = session->request.state == HTTP_DONE;
@@ -188,13 +172,15 @@ static void send_body(struct session *session, struct span piece)
 static void forward_body(struct session *session, struct span piece)
 {
 	struct exchange *const exchange = &session->exchange;
-	exchange->expects_continue = false;
-	exchange->spent |= piece.len > 0 && (!session->swap.rotating || exchange->kept.len + piece.len > KEPT_MAX ||
-					     !hold(session, piece.len));
+size_t *const kept = &session->broker->kept;
+exchange->expects_continue = false;
+exchange->spent |= piece.len > 0 && (!session->swap.rotating || *kept + piece.len > KEPT_MAX);
+	*kept -= exchange->kept.len;
 	if (exchange->spent)
 		buf_free(&exchange->kept);
 	else
 		buf_add(&exchange->kept, piece);
+	*kept += exchange->kept.len;
 	send_body(session, piece);
 }
 
@@ -215,7 +201,7 @@ static bool read_request(struct session *session)
 	else if (session->phase == PHASE_HEAD && session->request.state != HTTP_IN_HEAD)
 		judge_head(session);
 	else if (session->phase == PHASE_JUDGING)
-		judge_body(session, piece);
+		follow_github(session, github_body(session->exchange.github, piece, session->request.state == HTTP_DONE));
 	else if (session->phase == PHASE_FORWARDING)
 		forward_body(session, piece);
 	return true;
@@ -230,10 +216,10 @@ static void send_look_up(struct session *session)
 		   "POST /graphql HTTP/1.1\r\nHost: %s\r\nUser-Agent: ambit/" AMBIT_VERSION "\r\n"
 		   "Accept-Encoding: identity\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n",
 		   session->site->authority, query.len);
-	if (!swap_github_authorization(session->site, &head)) {
-		request_looked_up(session, 0);
-		return;
-	}
+	if (!swap_github_authorization(session->site, &session->swap, &head)) {
+request_looked_up(session, 0);
+return;
+}
 	buf_add(&head, SPAN("\r\n"));
 	stream_write(&session->upstream, buf_span(&head));
 	stream_write(&session->upstream, query);

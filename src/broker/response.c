@@ -1,4 +1,5 @@
 /* The way back: an upstream's response is checked, masked, and sent to the client. */
+#include "broker/github.h"
 #include "broker/session.h"
 
 enum {
@@ -16,7 +17,8 @@ static bool is_idempotent(struct span method)
 static void send_again(struct session *session)
 {
 	session_hang_up(session);
-	session->exchange.may_be_stale = false;
+buf_free(&session->exchange.looked_up);
+session->exchange.may_be_stale = false;
 	session->phase = PHASE_CONNECTING;
 }
 
@@ -73,8 +75,11 @@ static void pass_head(struct session *session)
 /* A 401 says that the request had no effect, so any method may be sent again. */
 static void retry_or_pass(struct session *session)
 {
-	if (session->swap.rotating->generation != session->swap.generation && !session->exchange.spent)
+	const bool renewed = session->response.status == 401 && session->swap.rotating && session->swap.rotating->generation != session->swap.generation;
+	if (renewed && !session->exchange.spent)
 		send_again(session);
+	else if (session->exchange.look_up.len > 0)
+		request_looked_up(session, session->response.status);
 	else
 		pass_head(session);
 }
@@ -86,31 +91,36 @@ static void rotated(void *context, const char *problem, int fd)
 	session_wake(context);
 }
 
-static void take_head(struct session *session)
+/* Even if this request cannot be sent again, the client's next try must find the new value. So a 401 waits for it. */
+static void take_status(struct session *session)
 {
 	const struct site_credential *const rotating = session->swap.rotating;
-	const char *const problem =
-		reply_refuse(&session->response, session->swap.websocket, session->site->mask, &session->swap.range);
-	if (problem) {
-		response_fail(session, problem, NULL);
-	} else if (session->response.status != 401 || !rotating || session->exchange.rotated) {
-		pass_head(session);
-	} else if (rotating->generation != session->swap.generation) {
+	if (session->response.status != 401 || !rotating || session->exchange.rotated ||
+	    rotating->generation != session->swap.generation) {
 		retry_or_pass(session);
-	} else {
-		/* Even if this request cannot be sent again, the client's next try must find the new value. */
-		session->exchange.rotated = true;
-		session->ask.done = rotated;
-		session->phase = PHASE_WAITING;
-		link_rotate(&session->broker->link, &session->ask, rotating->id);
+		return;
 	}
+	session->exchange.rotated = true;
+	session->ask.done = rotated;
+	session->phase = PHASE_WAITING;
+	link_rotate(&session->broker->link, &session->ask, rotating->id);
+}
+
+static void take_head(struct session *session)
+{
+	struct swap *const swap = &session->swap;
+	const char *const problem = reply_refuse(&session->response, swap->websocket, session->site->mask, &swap->range);
+	if (problem)
+		response_fail(session, problem, NULL);
+	else
+		take_status(session);
 }
 
 static void pass_body(struct session *session, struct span piece, bool last)
 {
 	struct exchange *const exchange = &session->exchange;
 	const struct mask *const mask = session->site->mask;
-	const struct span masked = mask_feed(mask, &exchange->masking, piece, last);
+	const struct span masked = mask_feed(mask, &exchange->masking, github_reply(exchange->github, piece), last);
 	buf_resize(&session->scratch, 0);
 	if (last && exchange->framing == HTTP_CHUNKED)
 		reply_trailers(mask, &session->response, &session->scratch);
@@ -129,8 +139,8 @@ static void take_look_up(struct session *session, struct span piece)
 	} else if (response->state == HTTP_DONE) {
 		if (!response->keep_alive)
 			session_hang_up(session);
-		request_looked_up(session, response->status);
-	}
+take_status(session);
+}
 }
 
 static void take_end(struct session *session)
@@ -140,15 +150,18 @@ static void take_end(struct session *session)
 	const enum stream_end end = session->upstream.end;
 	const bool looking_up = session->phase == PHASE_LOOKING_UP;
 	/* A server may close an idle connection just as a request sets out. It may also have acted on it. */
-	if (!response->started && exchange->may_be_stale && !session->upstream.closing &&
-	    (looking_up || (is_idempotent(session->request.method) && !exchange->spent))) {
+	const bool stale = !response->started && exchange->may_be_stale && !session->upstream.closing;
+	if (stale && (looking_up || (is_idempotent(session->request.method) && !exchange->spent))) {
 		send_again(session);
+	} else if (stale) {
+		/* The client sees what it would have seen without the broker, and has its own rule for that. */
+		cut(session, "it closed a kept-alive connection without a reply");
 	} else if (response->framing != HTTP_UNTIL_CLOSE || end == STREAM_BROKEN) {
 		response_fail(session, "the connection ended before the reply was complete", NULL);
 	} else if (looking_up) {
 		session_hang_up(session);
-		request_looked_up(session, response->status);
-	} else {
+take_status(session);
+} else {
 		pass_body(session, SPAN(""), true);
 		session_close(session, end);
 	}

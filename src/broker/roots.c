@@ -42,9 +42,8 @@ static void add_pem(struct buf *out, struct span der)
 {
 	buf_add(out, SPAN("-----BEGIN CERTIFICATE-----\n"));
 	for (; der.len > 0; der = span_skip(der, PEM_LINE_BYTES)) {
-		unsigned char line[PEM_LINE_BYTES * 2];
-		EVP_EncodeBlock(line, (const unsigned char *)der.ptr, (int)span_head(der, PEM_LINE_BYTES).len);
-		buf_printf(out, "%s\n", line);
+		buf_add_base64(out, span_head(der, PEM_LINE_BYTES));
+		buf_add_char(out, '\n');
 	}
 	buf_add(out, SPAN("-----END CERTIFICATE-----\n"));
 }

@@ -76,7 +76,7 @@ static void clear_exchange(struct session *session)
 {
 	struct exchange *const exchange = &session->exchange;
 	link_cancel(&session->broker->link, &session->ask);
-	session->broker->held -= exchange->held;
+	session->broker->kept -= exchange->kept.len;
 	github_request_free(exchange->github);
 	buf_free(&exchange->looked_up);
 	buf_free(&exchange->kept);

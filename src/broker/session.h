@@ -33,7 +33,6 @@ struct exchange {
 	struct span judged; /* the front of the body, which GitHub's rules hold */
 	struct buf kept;    /* the rest so far, in case the request must be sent again */
 	bool spent;         /* some of the body was not kept */
-	size_t held;        /* this exchange's share of broker->held */
 	bool may_be_stale;  /* the upstream connection had been lying idle */
 	bool rotated;
 

@@ -1,9 +1,9 @@
 #include "broker/swap.h"
 
-#include "broker/base64.h"
 #include "env/detect.h"
 #include "policy/grant.h"
 
+#include <openssl/evp.h>
 #include <stdio.h>
 
 #define FIX_PLACEHOLDER "send the placeholder that the sandbox's variable holds, or grant another secret with --secret"
@@ -119,6 +119,16 @@ static const char *refuse_use(const struct rewrite *rewrite, const struct site_c
 	return grant_refuse_request(grant, rewrite->request->method, buf_span(&rewrite->request->line));
 }
 
+static void use(struct swap *swap, const struct site_credential *credential, struct buf *out)
+{
+	if (credential->rotates) {
+		swap->rotating = credential;
+		swap->generation = credential->generation;
+	}
+	swap->github |= credential->github;
+	buf_add(out, secret_expose(credential->values[0]));
+}
+
 /* Appends the real value for `placeholder`, if any grant of that name allows it. */
 static bool add_value(struct rewrite *rewrite, struct span header, bool usual_scheme, struct span placeholder,
 		      struct buf *out)
@@ -134,18 +144,22 @@ static bool add_value(struct rewrite *rewrite, struct span header, bool usual_sc
 		reason = refuse_use(rewrite, credential, header, usual_scheme);
 		if (reason)
 			continue;
-		if (credential->rotates) {
-			swap->rotating = credential;
-			swap->generation = credential->generation;
-		}
-		swap->github |= credential->github;
-		buf_add(out, secret_expose(credential->values[0]));
+		use(swap, credential, out);
 		return true;
 	}
 	if (!reason)
 		return refuse_foreign(rewrite, "header", header);
 	return refuse(swap, 403, "widen its path, methods or header under `secrets`, or add a --secret for this use",
 		      "%.*s may not go with this request: %s", SPAN_ARG(name), reason);
+}
+
+static bool base64_decode(struct buf *out, struct span text)
+{
+	unsigned char *const room = (unsigned char *)buf_reserve(out, text.len);
+	const int len = EVP_DecodeBlock(room, (const unsigned char *)text.ptr, (int)text.len);
+	const int padding = span_ends(text, SPAN("=")) + span_ends(text, SPAN("=="));
+	buf_resize(out, out->len + (len >= padding ? (size_t)(len - padding) : 0));
+	return len >= padding;
 }
 
 /* The half that is no placeholder must not be able to choose the account. */
@@ -171,7 +185,7 @@ static bool add_basic(struct rewrite *rewrite, struct span header, struct span e
 		buf_add(&real, password);
 	else if (!add_value(rewrite, header, true, password, &real))
 		return false;
-	base64_encode(rewrite->out, buf_span(&real));
+	buf_add_base64(rewrite->out, buf_span(&real));
 	return true;
 }
 
@@ -260,18 +274,6 @@ static bool check_spelling(struct rewrite *rewrite, struct span name)
 	       refuse(rewrite->swap, 400, "spell it with hyphens", "the header %.*s is ambiguous", SPAN_ARG(name));
 }
 
-static struct span percent_decode(struct span text, struct buf *out)
-{
-	buf_resize(out, 0);
-	for (size_t i = 0; i < text.len; i++) {
-		const int high = text.ptr[i] == '%' && i + 2 < text.len ? char_hex(text.ptr[i + 1]) : -1;
-		const int low = high >= 0 ? char_hex(text.ptr[i + 2]) : -1;
-		buf_add_char(out, (char)(low >= 0 ? high * 16 + low : text.ptr[i]));
-		i += low >= 0 ? 2 : 0;
-	}
-	return buf_span(out);
-}
-
 static bool check_parameter(struct rewrite *rewrite, struct span name, struct span value)
 {
 	if (span_equal_fold(name, SPAN("_method")))
@@ -296,11 +298,20 @@ static bool check_target(struct rewrite *rewrite)
 		return refuse(rewrite->swap, 400, "send a path, with no host or fragment", "the target is not a path");
 	for (const char *at = strchr(rest.ptr, '?'); at; at = strpbrk(at + 1, "&;")) {
 		struct span pair = span_make(at + 1, strcspn(at + 1, "&;"));
-		const struct span decoded = percent_decode(span_cut(&pair, '='), &name);
-		if (!check_parameter(rewrite, decoded, percent_decode(pair, &value)))
+		buf_resize(&name, 0);
+buf_resize(&value, 0);
+buf_add_percent_decoded(&name, span_cut(&pair, '='));
+buf_add_percent_decoded(&value, pair);
+if (!check_parameter(rewrite, buf_span(&name), buf_span(&value)))
 			return false;
 	}
 	return true;
+}
+
+/* Whether every server takes the whole of `target` for a path, and for this one. */
+static bool is_plain_path(struct span target)
+{
+	return !strpbrk(target.ptr, "?;") && !grant_refuse_request(&(struct grant){ .path = "" }, SPAN("POST"), target);
 }
 
 /* An anonymous write could carry someone else's credential in its body. */
@@ -311,7 +322,7 @@ static bool check_anonymous(struct rewrite *rewrite)
 	const struct span path = swap_path(request);
 	const bool safe = span_is(request->method, "GET") || span_is(request->method, "HEAD") ||
 			  span_is(request->method, "OPTIONS");
-	const bool fetch = span_is(request->method, "POST") && span_ends(path, SPAN("/git-upload-pack")) &&
+	const bool fetch = span_is(request->method, "POST") && span_ends(path, SPAN("/git-upload-pack")) && is_plain_path(buf_span(&request->line)) &&
 			   span_is(swap->content_type, "application/x-git-upload-pack-request");
 	swap->github = rewrite->site->github;
 	if (!swap->websocket && (swap->github || fetch || (safe && request->framing == HTTP_BODILESS)))
@@ -358,12 +369,14 @@ void swap_trailers(const struct site *site, const struct http *request, struct b
 			http_add_field(out, field.name, field.value);
 }
 
-bool swap_github_authorization(const struct site *site, struct buf *out)
+bool swap_github_authorization(const struct site *site, struct swap *swap, struct buf *out)
 {
 	for (size_t i = 0; i < site->credentials.count; i++) {
-		const struct span value = secret_expose(site->credentials.items[i].values[0]);
-		if (site->credentials.items[i].github && fits_header(value)) {
-			buf_printf(out, "Authorization: Bearer %.*s\r\n", SPAN_ARG(value));
+		const struct site_credential *const credential = &site->credentials.items[i];
+		if (credential->github && fits_header(secret_expose(credential->values[0]))) {
+			buf_add(out, SPAN("Authorization: Bearer "));
+			use(swap, credential, out);
+			buf_add(out, SPAN("\r\n"));
 			return true;
 		}
 	}

@@ -25,7 +25,7 @@ struct swap {
 MUST_USE bool swap_head(const struct site *site, const struct http *request, struct swap *swap, struct buf *out);
 /* Appends the trailers that may go upstream. */
 void swap_trailers(const struct site *site, const struct http *request, struct buf *out);
-/* Appends `Name: value` and CRLF as the provider's own clients send the current value, for a look-up. */
-MUST_USE bool swap_github_authorization(const struct site *site, struct buf *out);
+/* Appends the header that gives a look-up GitHub's current token. */
+MUST_USE bool swap_github_authorization(const struct site *site, struct swap *swap, struct buf *out);
 /* The target without its query. */
 struct span swap_path(const struct http *request);

@@ -49,12 +49,15 @@ const char *broker_trust_folder(void)
 	return chosen_folder;
 }
 
-static const char *first_present(struct arena *arena, const char *const *paths)
+/* Resolves the first of `paths` that exists; *found is NULL if none does. */
+static bool find_first(struct arena *arena, const char *const *paths, const char **found, struct error *err)
 {
-	const char *found = NULL;
-	for (; *paths && !found; paths++)
-		found = path_resolve(arena, *paths);
-	return found;
+	for (*found = NULL; *paths && !*found; paths++) {
+		*found = path_resolve(arena, *paths);
+		if (!*found && !errno_is_absence(errno))
+			return fail_errno(err, NULL, "cannot resolve %s", *paths);
+	}
+	return true;
 }
 
 static void add_matches(struct arena *arena, const char *pattern, struct strings *paths)
@@ -197,7 +200,7 @@ static void cover(struct plan *plan, const char *path, const char *name)
 }
 
 /* The key store of the caller's JDK, which one from the distribution shares with the system. */
-static const char *own_java_store(const struct caller *caller)
+static bool find_own_java_store(const struct caller *caller, const char **store, struct error *err)
 {
 	struct arena *const arena = caller->arena;
 	const char *home = caller_get(caller, "JAVA_HOME");
@@ -206,17 +209,25 @@ static const char *own_java_store(const struct caller *caller)
 	if (resolved)
 		home = path_parent(arena, path_parent(arena, resolved));
 	if (!home)
-		return NULL;
+return true;
 	const char *const stores[] = { arena_printf(arena, "%s/lib/security/cacerts", home),
 				       arena_printf(arena, "%s/jre/lib/security/cacerts", home), NULL };
-	const char *const store = first_present(arena, stores);
-	return store && strcmp(path_leaf(store), "cacerts") == 0 ? store : NULL;
+	if (!find_first(arena, stores, store, err))
+		return false;
+	/* A link that a sandbox planted must not get some other file covered. */
+	if (*store && strcmp(path_leaf(*store), "cacerts") != 0)
+		*store = NULL;
+	return true;
 }
 
 bool broker_link_trust(struct plan *plan, const struct credentials *credentials, struct error *err)
 {
 	struct arena *const arena = plan->caller->arena;
-	const char *const system = first_present(arena, system_bundles);
+	const char *system = NULL;
+const char *java = NULL;
+const char *own_java = NULL;
+if (!find_first(arena, system_bundles, &system, err) || !find_first(arena, java_stores, &java, err) || (credentials->granted.count > 0 && !find_own_java_store(plan->caller, &own_java, err)))
+return false;
 	const struct strings sources = find_sources(plan->caller, system);
 	if (!choose_folder(plan->caller, &sources, err))
 		return false;
@@ -226,8 +237,6 @@ bool broker_link_trust(struct plan *plan, const struct credentials *credentials,
 		plan_set(plan, bundle_variables[i], INSIDE "/" TRUST_BUNDLE);
 	for (size_t i = 0; i < COUNT(added_variables); i++)
 		plan_set(plan, added_variables[i], INSIDE "/" TRUST_ADDED);
-	const char *const java = first_present(arena, java_stores);
-	const char *const own_java = credentials->granted.count > 0 ? own_java_store(plan->caller) : NULL;
 	cover(plan, system, TRUST_BUNDLE);
 	cover(plan, java, TRUST_JAVA);
 	if (!span_equal(span_of(own_java), span_of(java)))
