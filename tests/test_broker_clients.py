@@ -14,7 +14,9 @@ URL = f"https://{HOST}"
 GRANT = ("--secret", f"KEY@{HOST}")
 BEARER = f"Bearer {VALUE}"
 
-NODE = f"fetch('{URL}', {{headers: {{authorization: 'Bearer ' + process.env.KEY}}}}).then(r => r.text()).then(console.log)"
+NODE = (
+    f"fetch('{URL}', {{headers: {{authorization: 'Bearer ' + process.env.KEY}}}}).then(r => r.text()).then(console.log)"
+)
 PYTHON = f"""
 import os, ssl, urllib.request
 context = ssl.create_default_context()
@@ -54,17 +56,20 @@ def granted(box):
     return box
 
 
-@pytest.mark.parametrize("source, text, script", [
-    pytest.param("none", "", CURL, id="curl"),
-    pytest.param("none", "", f"{CURL} --tls-max 1.2", id="tls-1.2"),
-    pytest.param("none", "", f"env -i {CURL}", id="system-bundle"),
-    pytest.param("none", "", f'wget -qO- --header "Authorization: Bearer $KEY" {URL}', id="wget"),
-    pytest.param("get.js", NODE, "node --no-warnings get.js", id="node"),
-    pytest.param("get.py", PYTHON, "/usr/bin/python3 get.py", id="python"),
-    pytest.param("get.py", REQUESTS, "/usr/bin/python3 get.py", id="requests"),
-    pytest.param("get.go", GO, "CGO_ENABLED=0 go run get.go", id="go"),
-    pytest.param("Get.java", JAVA, "java Get.java", id="java"),
-])
+@pytest.mark.parametrize(
+    "source, text, script",
+    [
+        pytest.param("none", "", CURL, id="curl"),
+        pytest.param("none", "", f"{CURL} --tls-max 1.2", id="tls-1.2"),
+        pytest.param("none", "", f"env -i {CURL}", id="system-bundle"),
+        pytest.param("none", "", f'wget -qO- --header "Authorization: Bearer $KEY" {URL}', id="wget"),
+        pytest.param("get.js", NODE, "node --no-warnings get.js", id="node"),
+        pytest.param("get.py", PYTHON, "/usr/bin/python3 get.py", id="python"),
+        pytest.param("get.py", REQUESTS, "/usr/bin/python3 get.py", id="requests"),
+        pytest.param("get.go", GO, "CGO_ENABLED=0 go run get.go", id="go"),
+        pytest.param("Get.java", JAVA, "java Get.java", id="java"),
+    ],
+)
 def test_client(granted, net, source, text, script):
     site = net.serve(HOST)
     granted.write(source, text)

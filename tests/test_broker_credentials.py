@@ -11,7 +11,6 @@ from world.ca import Authority
 pytest_plugins = ["brokered"]
 
 
-
 FOREIGN = "ghp_" + "Zz9Yy8Xx7Ww6" * 3
 
 
@@ -113,8 +112,10 @@ def test_path_methods_and_header(box, net, sandbox):
 
 def test_secrets_share_a_host(net, sandbox):
     site = net.serve(HOST, lambda request: request.reply("second-made-up-value " + VALUE))
-    run = sandbox(*(f"--secret={name}@{HOST}/{path}" for name, path in (("KEY", "a"), ("KEY", "b"), ("TWO", "c"))),
-                  env={"TWO": "second-made-up-value"})
+    run = sandbox(
+        *(f"--secret={name}@{HOST}/{path}" for name, path in (("KEY", "a"), ("KEY", "b"), ("TWO", "c"))),
+        env={"TWO": "second-made-up-value"},
+    )
     assert [run.ask(f"GET /{path}").status for path in "abc"] == [200, 200, 403]
     second = f"x-api-key: {run.placeholder.replace('KEY', 'TWO')}"
     assert run.ask("GET /c", second, signed=False).text == "*" * 20 + " " + STARS

@@ -13,7 +13,6 @@ from world.box import wait_for
 pytest_plugins = ["brokered"]
 
 
-
 UPGRADE = ("Connection: Upgrade", "Upgrade: websocket", "Sec-WebSocket-Extensions: permessage-deflate")
 SWITCH = b"HTTP/1.1 101 Switching\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
 
@@ -114,25 +113,28 @@ def test_upstream_learns_that_the_client_left(net, sandbox):
     assert left.get(timeout=60) == b""
 
 
-@pytest.mark.parametrize("fields, body", [
-    ("Content-Length: 3\r\nTransfer-Encoding: chunked", "0\r\n\r\n"),
-    ("Transfer-Encoding: chunked\r\nContent-Length: 3", "0\r\n\r\n"),
-    ("Content-Length: 3\r\nContent-Length: 3", "abc"),
-    ("Content-Length: +3", "abc"),
-    ("Content-Length: 3, 3", "abc"),
-    ("Content-Length : 3", "abc"),
-    ("Content-Length: 99999999999999999999999", "abc"),
-    ("Transfer-Encoding: gzip, chunked", "0\r\n\r\n"),
-    ("Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked", "0\r\n\r\n"),
-    ("Transfer-Encoding: identity", ""),
-    ("Transfer-Encoding:\r\n chunked", "0\r\n\r\n"),
-    ("A: b\nContent-Length: 3", "abc"),
-    ("A: b\rContent-Length: 3", "abc"),
-    ("A: b\0c", ""),
-    (": b", ""),
-    ("Transfer-Encoding: chunked", "3\r\nabcdef\r\n0\r\n\r\n"),
-    ("Transfer-Encoding: chunked", "-1\r\n\r\n"),
-])
+@pytest.mark.parametrize(
+    "fields, body",
+    [
+        ("Content-Length: 3\r\nTransfer-Encoding: chunked", "0\r\n\r\n"),
+        ("Transfer-Encoding: chunked\r\nContent-Length: 3", "0\r\n\r\n"),
+        ("Content-Length: 3\r\nContent-Length: 3", "abc"),
+        ("Content-Length: +3", "abc"),
+        ("Content-Length: 3, 3", "abc"),
+        ("Content-Length : 3", "abc"),
+        ("Content-Length: 99999999999999999999999", "abc"),
+        ("Transfer-Encoding: gzip, chunked", "0\r\n\r\n"),
+        ("Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked", "0\r\n\r\n"),
+        ("Transfer-Encoding: identity", ""),
+        ("Transfer-Encoding:\r\n chunked", "0\r\n\r\n"),
+        ("A: b\nContent-Length: 3", "abc"),
+        ("A: b\rContent-Length: 3", "abc"),
+        ("A: b\0c", ""),
+        (": b", ""),
+        ("Transfer-Encoding: chunked", "3\r\nabcdef\r\n0\r\n\r\n"),
+        ("Transfer-Encoding: chunked", "-1\r\n\r\n"),
+    ],
+)
 def test_ambiguous_framing_is_refused(net, sandbox, fields, body):
     whole = []
     net.serve(HOST, lambda request: (whole.append(request.body), request.reply()))
@@ -175,13 +177,16 @@ def test_unreachable_upstream_is_named(net, sandbox):
     assert any(event["event"] == "fault" for event in run.finish())
 
 
-@pytest.mark.parametrize("head, resets", [
-    ("Content-Length: 99\r\n\r\n", False),
-    ("Content-Length: 99\r\n\r\n", True),
-    ("Transfer-Encoding: chunked\r\n\r\nff\r\n", False),
-    ("\r\n", False),
-    ("\r\n", True),
-])
+@pytest.mark.parametrize(
+    "head, resets",
+    [
+        ("Content-Length: 99\r\n\r\n", False),
+        ("Content-Length: 99\r\n\r\n", True),
+        ("Transfer-Encoding: chunked\r\n\r\nff\r\n", False),
+        ("\r\n", False),
+        ("\r\n", True),
+    ],
+)
 def test_cut_reply_never_looks_complete(net, sandbox, head, resets):
     seen = threading.Event()
 
@@ -305,7 +310,11 @@ def test_websocket_is_masked_across_frames(net, sandbox):
     with pytest.raises(CUT):
         client.read(1)
     sent = site.requests[0].headers
-    assert (sent["Authorization"], sent["Upgrade"], sent["Sec-WebSocket-Extensions"]) == (f"Bearer {VALUE}", "websocket", None)
+    assert (sent["Authorization"], sent["Upgrade"], sent["Sec-WebSocket-Extensions"]) == (
+        f"Bearer {VALUE}",
+        "websocket",
+        None,
+    )
 
 
 def test_other_upgrades_stay_http(net, sandbox):

@@ -1,20 +1,15 @@
 """The broker's confinement, its CA, its death, and its cost under load."""
 
-import ctypes
 import os
-import re
 import resource
 import signal
 import socket
-import subprocess
-import threading
-import time
 from pathlib import Path
 
 import pytest
 from brokered import CUT, HOST, VALUE, broker_of, status_of
 from world.box import sanitized, wait_for
-from world.enter import BUILD, CHECKOUT, mount, unmount
+from world.enter import mount, unmount
 
 pytest_plugins = ["brokered"]
 
@@ -150,7 +145,9 @@ for each in held:
     each.close()
 subprocess.run(["curl", "-s", "--retry", "9", "--retry-all-errors", "https://{HOST}"])
 """
-    result = box.host("prlimit", "--nofile=256", "ambit", "run", *GRANT, "/usr/bin/python3", "-c", script, env={"KEY": VALUE})
+    result = box.host(
+        "prlimit", "--nofile=256", "ambit", "run", *GRANT, "/usr/bin/python3", "-c", script, env={"KEY": VALUE}
+    )
     assert "hello" in result.ok()
     assert "too many" in result.stderr
 
@@ -200,7 +197,9 @@ def test_two_gib_each_way_in_little_memory(box, net, sandbox):
     net.serve(HOST, serve)
     run = box.start("run", *GRANT, "--", "sh", env={"KEY": VALUE})
     curl = f'curl -sS -H "Authorization: Bearer $KEY" https://{HOST}'
-    run.stdin.write(f"truncate -s 2G zeros; {curl} -T zeros; echo; {curl} -o /dev/null -w '%{{size_download}}\\n'\n".encode())
+    run.stdin.write(
+        f"truncate -s 2G zeros; {curl} -T zeros; echo; {curl} -o /dev/null -w '%{{size_download}}\\n'\n".encode()
+    )
     run.stdin.flush()
     assert [run.line(600), run.line(600)] == [str(2 * GIB)] * 2
     assert sanitized() or status_of(broker_of(run), "VmHWM") + status_of(run.pid, "VmHWM") < 32 * 1024
@@ -227,7 +226,9 @@ def test_many_requests_in_flat_memory(nginx, sandbox):
     client = run.connect()
 
     def usage():
-        return [(status_of(pid, "RssAnon"), len(os.listdir(f"/proc/{pid}/fd"))) for pid in (run.broker, run.process.pid)]
+        return [
+            (status_of(pid, "RssAnon"), len(os.listdir(f"/proc/{pid}/fd"))) for pid in (run.broker, run.process.pid)
+        ]
 
     assert pipeline(client, 5000) == 5000
     before = usage()

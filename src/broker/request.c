@@ -68,9 +68,11 @@ static void logged(void *context, const char *problem, int fd)
 /* A credential is used only once that is in the log. */
 static void forward(struct session *session)
 {
-	const char *const purpose = session->exchange.look_up.len > 0 ? "to look up the repository that it names" : NULL;
-session->ask.done = logged;
-if (!session->swap.credential || record(session, &session->ask, (struct audit_event){ .kind = AUDIT_REQUEST, .reason = purpose }))
+	const char *const purpose =
+		session->exchange.look_up.len > 0 ? "to look up the repository that it names" : NULL;
+	session->ask.done = logged;
+	if (!session->swap.credential ||
+	    record(session, &session->ask, (struct audit_event){ .kind = AUDIT_REQUEST, .reason = purpose }))
 		connect_upstream(session);
 	else
 		session->phase = PHASE_WAITING;
@@ -82,16 +84,16 @@ static void follow_github(struct session *session, struct github_next next)
 	if (next.step == GITHUB_MORE && session->request.state == HTTP_DONE)
 		next = github_body(exchange->github, SPAN(""), true);
 	/* An anonymous request does not get the token spent on it. */
-while (next.step == GITHUB_LOOK_UP && !session->swap.credential)
-next = github_looked_up(exchange->github, 401, SPAN(""));
-if (next.step == GITHUB_MORE) {
-if (exchange->expects_continue)
+	while (next.step == GITHUB_LOOK_UP && !session->swap.credential)
+		next = github_looked_up(exchange->github, 401, SPAN(""));
+	if (next.step == GITHUB_MORE) {
+		if (exchange->expects_continue)
 			stream_write(&session->client, SPAN("HTTP/1.1 100 Continue\r\n\r\n"));
 		exchange->expects_continue = false;
 		session->phase = PHASE_JUDGING;
 	} else if (next.step == GITHUB_LOOK_UP) {
 		exchange->look_up = next.bytes;
-forward(session);
+		forward(session);
 	} else if (next.step == GITHUB_FORWARD) {
 		exchange->judged = next.bytes;
 		forward(session);
@@ -172,9 +174,9 @@ static void send_body(struct session *session, struct span piece)
 static void forward_body(struct session *session, struct span piece)
 {
 	struct exchange *const exchange = &session->exchange;
-size_t *const kept = &session->broker->kept;
-exchange->expects_continue = false;
-exchange->spent |= piece.len > 0 && (!session->swap.rotating || *kept + piece.len > KEPT_MAX);
+	size_t *const kept = &session->broker->kept;
+	exchange->expects_continue = false;
+	exchange->spent |= piece.len > 0 && (!session->swap.rotating || *kept + piece.len > KEPT_MAX);
 	*kept -= exchange->kept.len;
 	if (exchange->spent)
 		buf_free(&exchange->kept);
@@ -201,7 +203,8 @@ static bool read_request(struct session *session)
 	else if (session->phase == PHASE_HEAD && session->request.state != HTTP_IN_HEAD)
 		judge_head(session);
 	else if (session->phase == PHASE_JUDGING)
-		follow_github(session, github_body(session->exchange.github, piece, session->request.state == HTTP_DONE));
+		follow_github(session,
+			      github_body(session->exchange.github, piece, session->request.state == HTTP_DONE));
 	else if (session->phase == PHASE_FORWARDING)
 		forward_body(session, piece);
 	return true;
@@ -217,9 +220,9 @@ static void send_look_up(struct session *session)
 		   "Accept-Encoding: identity\r\nContent-Type: application/json\r\nContent-Length: %zu\r\n",
 		   session->site->authority, query.len);
 	if (!swap_github_authorization(session->site, &session->swap, &head)) {
-request_looked_up(session, 0);
-return;
-}
+		request_looked_up(session, 0);
+		return;
+	}
 	buf_add(&head, SPAN("\r\n"));
 	stream_write(&session->upstream, buf_span(&head));
 	stream_write(&session->upstream, query);

@@ -17,8 +17,8 @@ static bool is_idempotent(struct span method)
 static void send_again(struct session *session)
 {
 	session_hang_up(session);
-buf_free(&session->exchange.looked_up);
-session->exchange.may_be_stale = false;
+	buf_free(&session->exchange.looked_up);
+	session->exchange.may_be_stale = false;
 	session->phase = PHASE_CONNECTING;
 }
 
@@ -75,7 +75,8 @@ static void pass_head(struct session *session)
 /* A 401 says that the request had no effect, so any method may be sent again. */
 static void retry_or_pass(struct session *session)
 {
-	const bool renewed = session->response.status == 401 && session->swap.rotating && session->swap.rotating->generation != session->swap.generation;
+	const bool renewed = session->response.status == 401 && session->swap.rotating &&
+			     session->swap.rotating->generation != session->swap.generation;
 	if (renewed && !session->exchange.spent)
 		send_again(session);
 	else if (session->exchange.look_up.len > 0)
@@ -109,7 +110,8 @@ static void take_status(struct session *session)
 static void take_head(struct session *session)
 {
 	struct swap *const swap = &session->swap;
-	const char *const problem = reply_refuse(&session->response, swap->websocket, session->site->mask, &swap->range);
+	const char *const problem =
+		reply_refuse(&session->response, swap->websocket, session->site->mask, &swap->range);
 	if (problem)
 		response_fail(session, problem, NULL);
 	else
@@ -139,8 +141,8 @@ static void take_look_up(struct session *session, struct span piece)
 	} else if (response->state == HTTP_DONE) {
 		if (!response->keep_alive)
 			session_hang_up(session);
-take_status(session);
-}
+		take_status(session);
+	}
 }
 
 static void take_end(struct session *session)
@@ -160,8 +162,8 @@ static void take_end(struct session *session)
 		response_fail(session, "the connection ended before the reply was complete", NULL);
 	} else if (looking_up) {
 		session_hang_up(session);
-take_status(session);
-} else {
+		take_status(session);
+	} else {
 		pass_body(session, SPAN(""), true);
 		session_close(session, end);
 	}

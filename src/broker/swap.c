@@ -299,10 +299,10 @@ static bool check_target(struct rewrite *rewrite)
 	for (const char *at = strchr(rest.ptr, '?'); at; at = strpbrk(at + 1, "&;")) {
 		struct span pair = span_make(at + 1, strcspn(at + 1, "&;"));
 		buf_resize(&name, 0);
-buf_resize(&value, 0);
-buf_add_percent_decoded(&name, span_cut(&pair, '='));
-buf_add_percent_decoded(&value, pair);
-if (!check_parameter(rewrite, buf_span(&name), buf_span(&value)))
+		buf_resize(&value, 0);
+		buf_add_percent_decoded(&name, span_cut(&pair, '='));
+		buf_add_percent_decoded(&value, pair);
+		if (!check_parameter(rewrite, buf_span(&name), buf_span(&value)))
 			return false;
 	}
 	return true;
@@ -322,7 +322,8 @@ static bool check_anonymous(struct rewrite *rewrite)
 	const struct span path = swap_path(request);
 	const bool safe = span_is(request->method, "GET") || span_is(request->method, "HEAD") ||
 			  span_is(request->method, "OPTIONS");
-	const bool fetch = span_is(request->method, "POST") && span_ends(path, SPAN("/git-upload-pack")) && is_plain_path(buf_span(&request->line)) &&
+	const bool fetch = span_is(request->method, "POST") && span_ends(path, SPAN("/git-upload-pack")) &&
+			   is_plain_path(buf_span(&request->line)) &&
 			   span_is(swap->content_type, "application/x-git-upload-pack-request");
 	swap->github = rewrite->site->github;
 	if (!swap->websocket && (swap->github || fetch || (safe && request->framing == HTTP_BODILESS)))

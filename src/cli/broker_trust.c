@@ -209,7 +209,7 @@ static bool find_own_java_store(const struct caller *caller, const char **store,
 	if (resolved)
 		home = path_parent(arena, path_parent(arena, resolved));
 	if (!home)
-return true;
+		return true;
 	const char *const stores[] = { arena_printf(arena, "%s/lib/security/cacerts", home),
 				       arena_printf(arena, "%s/jre/lib/security/cacerts", home), NULL };
 	if (!find_first(arena, stores, store, err))
@@ -224,10 +224,11 @@ bool broker_link_trust(struct plan *plan, const struct credentials *credentials,
 {
 	struct arena *const arena = plan->caller->arena;
 	const char *system = NULL;
-const char *java = NULL;
-const char *own_java = NULL;
-if (!find_first(arena, system_bundles, &system, err) || !find_first(arena, java_stores, &java, err) || (credentials->granted.count > 0 && !find_own_java_store(plan->caller, &own_java, err)))
-return false;
+	const char *java = NULL;
+	const char *own_java = NULL;
+	if (!find_first(arena, system_bundles, &system, err) || !find_first(arena, java_stores, &java, err) ||
+	    (credentials->granted.count > 0 && !find_own_java_store(plan->caller, &own_java, err)))
+		return false;
 	const struct strings sources = find_sources(plan->caller, system);
 	if (!choose_folder(plan->caller, &sources, err))
 		return false;
