@@ -96,20 +96,17 @@ class Sandbox:
             self.process = box.start("run", "--audit", self.log, *flags, *command, stdin=theirs, env=env)
         self.channel.settimeout(60)
         self.placeholder = self.channel.recv(1000).decode()
-        assert self.placeholder, self.said()
+        assert self.placeholder, self.process.errors()
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self.context.options &= ~ssl.OP_IGNORE_UNEXPECTED_EOF
         self.context.verify_flags |= ssl.VERIFY_X509_STRICT
         for file in box.state.glob("trust/*/public/ca.pem"):
             self.context.load_verify_locations(file)
 
-    def said(self):
-        return self.process.error_file.read_text()
-
     def dial(self, host=HOST, port=443):
         self.channel.send(f"{host} {port}".encode())
         fds = socket.recv_fds(self.channel, 1, 1)[1]
-        assert fds, self.said()
+        assert fds, self.process.errors()
         connection = socket.socket(fileno=fds[0])
         connection.settimeout(60)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

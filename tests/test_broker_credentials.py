@@ -185,7 +185,7 @@ def test_callers_own_roots_count_unless_a_sandbox_can_write_them(box, net, sandb
         file = box.write(name, company.file.read_text())
         run = sandbox(env={variable: file.parent if variable.endswith("DIR") else file})
         assert run.ask().status == status
-        assert ("ignoring the certificates" in run.said()) == (status == 502)
+        assert ("ignoring the certificates" in run.process.errors()) == (status == 502)
 
 
 def test_masks_every_part_of_a_reply(net, sandbox):

@@ -103,7 +103,7 @@ def test_death_in_mid_transfer_is_a_cut_and_it_starts_again(net, sandbox, head):
     os.kill(run.broker, signal.SIGKILL)
     with pytest.raises(CUT if head else ConnectionResetError):
         response.read() if head else socket.socket.recv(client.socket, 1)
-    wait_for(lambda: "broker" in run.said())
+    wait_for(lambda: "broker" in run.process.errors())
     assert run.ask().status == 200
     assert any(event["event"] == "fault" for event in run.finish())
 
@@ -113,7 +113,7 @@ def test_stays_closed_after_five_deaths(net, sandbox):
     for deaths in range(1, 6):
         assert run.ask().status == 200
         os.kill(run.broker, signal.SIGKILL)
-        wait_for(lambda deaths=deaths: run.said().count("status 137") == deaths)
+        wait_for(lambda deaths=deaths: run.process.errors().count("status 137") == deaths)
     with pytest.raises(CUT):
         run.ask()
     assert len(site.requests) == 5

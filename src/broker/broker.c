@@ -18,12 +18,13 @@ bool broker_open(struct broker *broker, const char *folder, int channel, struct 
 {
 	struct rlimit files = { 0 };
 	link_init(&broker->link, channel);
-	if (getrlimit(RLIMIT_NOFILE, &files) < 0 ||
-	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max }) < 0)
-		return fail_errno(err, NULL, "cannot raise the limit on open files");
-	const rlim_t pairs = files.rlim_max > SPARE_DESCRIPTORS ? (files.rlim_max - SPARE_DESCRIPTORS) / 2 : 1;
+	if (!loop_new(&broker->base, err))
+		return false;
+	if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+		return fail_errno(err, NULL, "cannot read the limit on open files");
+	const rlim_t pairs = files.rlim_cur > SPARE_DESCRIPTORS ? (files.rlim_cur - SPARE_DESCRIPTORS) / 2 : 1;
 	broker->session_limit = pairs < BROKER_CLIENTS_MAX ? pairs : BROKER_CLIENTS_MAX;
-	return loop_new(&broker->base, err) && tls_load(&broker->tls, folder, err);
+	return tls_load(&broker->tls, folder, err);
 }
 
 static bool take_client(struct broker *broker, struct wire *message)

@@ -66,10 +66,8 @@ static void logged(void *context, const char *problem, int fd)
 }
 
 /* A credential is used only once that is in the log. */
-static void forward(struct session *session)
+static void forward(struct session *session, const char *purpose)
 {
-	const char *const purpose =
-		session->exchange.look_up.len > 0 ? "to look up the repository that it names" : NULL;
 	session->ask.done = logged;
 	if (!session->swap.credential ||
 	    record(session, &session->ask, (struct audit_event){ .kind = AUDIT_REQUEST, .reason = purpose }))
@@ -93,10 +91,10 @@ static void follow_github(struct session *session, struct github_next next)
 		session->phase = PHASE_JUDGING;
 	} else if (next.step == GITHUB_LOOK_UP) {
 		exchange->look_up = next.bytes;
-		forward(session);
+		forward(session, "to look up the repository that it names");
 	} else if (next.step == GITHUB_FORWARD) {
 		exchange->judged = next.bytes;
-		forward(session);
+		forward(session, next.summary);
 	} else {
 		const struct github_answer *const answer = &next.answer;
 		request_answer(session, AUDIT_REQUEST,
@@ -146,7 +144,7 @@ static void judge_head(struct session *session)
 	else if (swap->github)
 		ask_github(session);
 	else
-		forward(session);
+		forward(session, NULL);
 }
 
 static void refuse_malformed(struct session *session)
