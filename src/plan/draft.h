@@ -55,10 +55,11 @@ struct draft {
 	struct arena *arena;
 	struct router router;
 	const char *home; /* the real one, resolved */
-	const char *role;
+	const struct policy *policy;
 	const char *home_name; /* of the private home; NULL for a temporary one */
 	struct repo repo;
 	struct strings forbidden; /* what no rule may show */
+	struct strings unwanted;  /* what the role hides */
 	LIST(struct rule) rules;
 	struct table decided;        /* path to mount, once settled */
 	struct strings git_settings; /* the parts of git's settings file inside */

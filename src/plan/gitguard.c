@@ -256,8 +256,10 @@ static void show_repository(struct plan *plan, enum mount_kind kind)
 	const struct repo *const repo = &plan->draft->repo;
 	const struct origin origin = { "the repository", 0 };
 	/* Were the rest of the tree missing, `git commit -a` would record it as deleted. */
-	if (repo->top != plan->work)
-		plan_show(plan, repo->top, origin);
+	if (repo->top != plan->work && !repo_is_writable(plan, repo->top))
+		rule_add(
+			plan, RANK_BASE,
+			(struct mount){ .kind = MOUNT_READ, .path = repo->top, .source = repo->top, .origin = origin });
 	if (!path_within(repo->common, plan->work))
 		rule_add(
 			plan, RANK_BASE,

@@ -13,10 +13,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A redirecting file that was missing when the run began. */
-struct absence {
-	const char *path;
-	int held; /* its mark, or -1 if it needs none */
+/* A mark for as long as the run lasts. */
+struct hold {
+	struct mark mark;
+	int fd; /* -1 for the absence of a file that needs no mark */
 };
 
 struct guard {
@@ -24,7 +24,7 @@ struct guard {
 	struct arena *arena;
 	int lock;
 	int home;
-	LIST(struct absence) absences;
+	LIST(struct hold) holds;
 	struct table stamps; /* of the runnable files, by path */
 	struct watch *watch;
 	bool ran;
@@ -72,6 +72,13 @@ static bool set_aside(struct plan *plan, const char *path, struct error *err)
 	return true;
 }
 
+static struct hold *add_hold(struct guard *guard, struct mark mark)
+{
+	struct hold *const hold = LIST_PUSH(guard->arena, &guard->holds);
+	*hold = (struct hold){ mark, -1 };
+	return hold;
+}
+
 static bool begin_redirect(struct guard *guard, const struct redirect *redirect, struct error *err)
 {
 	const struct mark mark = { MARK_ABSENT, redirect->path };
@@ -82,9 +89,8 @@ static bool begin_redirect(struct guard *guard, const struct redirect *redirect,
 		if (!set_aside(guard->plan, redirect->path, err))
 			return false;
 	}
-	struct absence *const absence = LIST_PUSH(guard->arena, &guard->absences);
-	*absence = (struct absence){ redirect->path, -1 };
-	return redirect->foreign || mark_set(guard->plan->caller, mark, &absence->held, err);
+	struct hold *const hold = add_hold(guard, mark);
+	return redirect->foreign || mark_set(guard->plan->caller, mark, &hold->fd, err);
 }
 
 static const char *stamp_of(struct arena *arena, const char *path)
@@ -109,14 +115,27 @@ static bool begin_work(struct guard *guard, struct error *err)
 		const char *const path = draft->runnable_found.items[i];
 		table_put(guard->arena, &guard->stamps, span_of(path), (void *)stamp_of(guard->arena, path));
 	}
-	return caller_record_writable(guard->plan->caller, err);
+	return true;
+}
+
+static bool begin_writable(struct guard *guard, struct error *err)
+{
+	const struct caller *const caller = guard->plan->caller;
+	for (size_t i = 0; i < caller->writable.count; i++) {
+		struct hold *const hold = add_hold(guard, (struct mark){ MARK_OPEN, caller->writable.items[i] });
+		if (!mark_set(caller, hold->mark, &hold->fd, err))
+			return false;
+	}
+	return caller_record_writable(caller, err);
 }
 
 /* The state must exist before its cover can be mounted. */
 static bool begin_home(struct guard *guard, struct error *err)
 {
 	const struct plan *const plan = guard->plan;
-	const struct home home = { .name = plan->draft->home_name, .role = plan->draft->role, .work = plan->work };
+	const struct home home = { .name = plan->draft->home_name,
+				   .role = plan->draft->policy->role,
+				   .work = plan->work };
 	return home.name ? home_open(plan->caller, &home, &guard->lock, &guard->home, err)
 			 : caller_open_state(plan->caller, ".", &guard->lock, err);
 }
@@ -125,7 +144,7 @@ bool guard_begin(struct plan *plan, struct guard **out, struct error *err)
 {
 	struct guard *const guard = arena_alloc(plan->draft->arena, sizeof(*guard));
 	*guard = (struct guard){ .plan = plan, .arena = plan->draft->arena, .lock = -1, .home = -1 };
-	if (!begin_home(guard, err) || !begin_work(guard, err)) {
+	if (!begin_home(guard, err) || !begin_work(guard, err) || !begin_writable(guard, err)) {
 		guard_end(guard, NULL);
 		return false;
 	}
@@ -186,14 +205,16 @@ void guard_end(struct guard *guard, struct audit *audit)
 	struct plan *const plan = guard->plan;
 	const size_t recorded = plan->findings.count;
 	struct error err;
+	if (guard->ran && plan->draft->policy->profile == PROFILE_NESTED)
+		watch_report(guard->watch);
 	watch_free(guard->watch);
-	for (size_t i = 0; i < guard->absences.count; i++) {
-		struct absence *const absence = &guard->absences.items[i];
-		if (!set_aside(plan, absence->path, &err))
+	for (size_t i = 0; i < guard->holds.count; i++) {
+		struct hold *const hold = &guard->holds.items[i];
+		if (hold->mark.kind == MARK_ABSENT && !set_aside(plan, hold->mark.subject, &err))
 			note_fault(guard, &err);
-		else if (absence->held >= 0)
-			mark_release(plan->caller, (struct mark){ MARK_ABSENT, absence->path }, absence->held);
-		fd_close(&absence->held);
+		else if (hold->fd >= 0)
+			mark_release(plan->caller, hold->mark, hold->fd);
+		fd_close(&hold->fd);
 	}
 	if (guard->ran)
 		name_runnable(guard);

@@ -13,9 +13,11 @@
 
 static const char *path_of(const struct caller *caller, struct mark mark)
 {
-	static const char *const kinds[] = {
-		[MARK_GITDIR] = "gitdir", [MARK_MASKED] = "masked", [MARK_ABSENT] = "absent"
-	};
+	static const char *const kinds[] = { [MARK_GITDIR] = "gitdir",
+					     [MARK_MASKED] = "masked",
+					     [MARK_ABSENT] = "absent",
+					     [MARK_REMOTE] = "remote",
+					     [MARK_OPEN] = "open" };
 	return arena_printf(caller->arena, "%s/" MARKS "/%s-%016" PRIx64, caller->state, kinds[mark.kind],
 			    span_hash(span_of(mark.subject)));
 }
@@ -38,11 +40,32 @@ bool mark_set(const struct caller *caller, struct mark mark, int *held, struct e
 		if (*held < 0 || flock(*held, LOCK_SH) < 0 || fstat(*held, &status) < 0)
 			return fail_errno(err, NULL, "cannot write in %s", caller->state);
 	}
+	const struct timespec far_future[] = { { .tv_nsec = UTIME_OMIT }, { .tv_sec = UINT32_MAX } };
+	return mark.kind != MARK_OPEN || futimens(*held, far_future) == 0 ||
+	       fail_errno(err, NULL, "cannot write in %s", caller->state);
+}
+
+bool mark_is_fresh(const struct caller *caller, const char *path)
+{
+	struct stat file;
+	if (lstat(path, &file) < 0)
+		return false;
+	for (; path[1]; path = path_parent(caller->arena, path)) {
+		struct stat mark;
+		if (stat(path_of(caller, (struct mark){ MARK_OPEN, path }), &mark) == 0 &&
+		    (file.st_ctime != mark.st_mtime ? file.st_ctime < mark.st_mtime
+						    : file.st_ctim.tv_nsec <= mark.st_mtim.tv_nsec))
+			return false;
+	}
 	return true;
 }
 
 void mark_release(const struct caller *caller, struct mark mark, int held)
 {
-	if (flock(held, LOCK_EX | LOCK_NB) == 0)
+	if (flock(held, LOCK_EX | LOCK_NB) < 0)
+		return;
+	if (mark.kind == MARK_OPEN)
+		futimens(held, NULL);
+	else
 		unlink(path_of(caller, mark));
 }

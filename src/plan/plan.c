@@ -161,7 +161,6 @@ static bool add_home(struct plan *plan, const struct policy *policy, struct erro
 	struct mount mount = { .kind = MOUNT_SCRATCH, .path = route.path, .origin = { "the private home", 0 } };
 	if (is_built_inside(route.path))
 		return fail(err, "set HOME to a folder of your own", "the home folder is %s", route.path);
-	draft->role = policy->role;
 	if (!policy->home || strcmp(policy->home, "temp") != 0) {
 		if (policy->home && !home_check_name(policy->home, err))
 			return false;
@@ -184,6 +183,7 @@ bool plan_begin(struct plan *plan, struct caller *caller, const struct policy *p
 	if (plan->uid == 0 && policy->profile == PROFILE_NESTED)
 		plan->uid = plan->gid = NESTED_ROOT_ID;
 	draft->arena = caller->arena;
+	draft->policy = policy;
 	draft->router.caller = caller;
 	draft->home = route_find(&draft->router, "/", caller->home).path;
 	forbid_stores(plan);
@@ -241,6 +241,7 @@ static bool add_role(struct plan *plan, const struct policy *policy, struct erro
 		return false;
 	for (size_t i = 0; i < policy->hide.count; i++) {
 		const struct route route = find_written(plan, policy->hide.items[i].text);
+		strings_add(plan->draft->arena, &plan->draft->unwanted, route.path);
 		rule_cover_route(plan, RANK_ROLE, MOUNT_HIDE, &route, policy->hide.items[i].origin);
 	}
 	for (size_t i = 0; i < policy->role_paths.count; i++)

@@ -70,7 +70,5 @@ void plan_protect(struct plan *plan, const char *path, struct origin origin);
 /* Last: adds the system, home, toolchains, work folder and the role's paths. `command` (argv[0]) may be NULL. */
 MUST_USE bool plan_finish(struct plan *plan, const struct policy *policy, const char *command, struct error *err);
 
-/* The store (ambit's state, the keychain) that holds a host path and that no rule can show, or NULL. */
-const char *plan_forbids(const struct plan *plan, const char *path);
 /* The rule that decides a path inside, or NULL if none shows it. */
 const struct mount *plan_decide(const struct plan *plan, const char *path);

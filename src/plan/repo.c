@@ -130,6 +130,19 @@ static struct repo search(struct plan *plan, const char *start)
 	return (struct repo){ 0 };
 }
 
+/* Remotes are where pushes may go by default, so one that a sandbox may have written does not count. */
+static bool is_users_remote(struct plan *plan, const char *name)
+{
+	struct draft *const draft = plan->draft;
+	const struct mark mark = { MARK_REMOTE, arena_printf(draft->arena, "%s %s", name, draft->repo.common) };
+	if (mark_exists(plan->caller, mark))
+		return true;
+	if (!mark_is_fresh(plan->caller, path_join(draft->arena, draft->repo.common, "config")))
+		return false;
+	*LIST_PUSH(draft->arena, &draft->marks) = mark;
+	return true;
+}
+
 static void note_remotes(struct plan *plan)
 {
 	const struct git_settings *const settings = &plan->draft->repo.settings;
@@ -138,7 +151,7 @@ static void note_remotes(struct plan *plan)
 		const bool is_url =
 			git_setting_is(setting, "remote", "url") || git_setting_is(setting, "remote", "pushurl");
 		const char *const name = is_url ? git_url_github(plan->draft->arena, setting->value) : NULL;
-		if (name && !strings_have(&plan->github_repos, name))
+		if (name && !strings_have(&plan->github_repos, name) && is_users_remote(plan, name))
 			strings_add(plan->draft->arena, &plan->github_repos, name);
 	}
 }

@@ -2,6 +2,7 @@
 #include "base/file.h"
 #include "plan/draft.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -49,6 +50,8 @@ void rule_cover_route(struct plan *plan, enum rank rank, enum mount_kind kind, c
 		      struct origin origin)
 {
 	rule_pin_links(plan, rank, route, origin);
+	if (route->error == ENOTDIR || route->error == ELOOP)
+		return;
 	rule_cover(
 		plan, rank,
 		(struct mount){
@@ -68,11 +71,6 @@ const char *rule_forbids(const struct plan *plan, const char *path)
 		if (path_within(path, forbidden->items[i]))
 			return forbidden->items[i];
 	return NULL;
-}
-
-const char *plan_forbids(const struct plan *plan, const char *path)
-{
-	return rule_forbids(plan, route_find(&plan->draft->router, plan->work, path).path);
 }
 
 void plan_add(struct plan *plan, struct mount mount)
@@ -182,10 +180,21 @@ static const struct mount *mount_above(const struct draft *draft, struct span pa
 	return NULL;
 }
 
+/* What ambit shows unasked, such as a toolchain, gives way to the role's `hide`. */
+static bool is_unwanted(const struct draft *draft, const struct mount *offer)
+{
+	for (size_t i = 0; i < draft->unwanted.count && offer->kind != MOUNT_LINK; i++)
+		if (path_within(offer->path, draft->unwanted.items[i]))
+			return true;
+	return false;
+}
+
 /* Whether a rule changes anything, given what decides its path so far. */
-static bool applies(struct arena *arena, const struct rule *rule, const struct mount *under)
+static bool applies(const struct draft *draft, const struct rule *rule, const struct mount *under)
 {
 	const struct mount *const mount = &rule->mount;
+	if (rule->rank == RANK_OFFER && is_unwanted(draft, mount))
+		return false;
 	if (rule->rank == RANK_OFFER)
 		return !under || ((under->kind == MOUNT_SCRATCH || under->kind == MOUNT_HOME) &&
 				  strcmp(under->path, mount->path) != 0);
@@ -196,7 +205,7 @@ static bool applies(struct arena *arena, const struct rule *rule, const struct m
 	/* A folder that is a mount of its own needs no pin. */
 	if (mount->pin && under && strcmp(under->path, mount->path) == 0)
 		return false;
-	return shows_at(arena, under, mount->path, mount->covered) &&
+	return shows_at(draft->arena, under, mount->path, mount->covered) &&
 	       (under->kind == MOUNT_WRITE || mount->kind == MOUNT_HIDE || mount->kind == MOUNT_TEXT);
 }
 
@@ -216,13 +225,12 @@ static void pin_folders(struct plan *plan, const struct mount *above, const char
 	for (const char *slash = path + strlen(above->path); (slash = strchr(slash + 1, '/'));) {
 		const char *const folder = arena_copy(draft->arena, span_make(path, (size_t)(slash - path)));
 		const char *const source = host_path(draft->arena, above, folder);
-		if (route_absent(route_find(&draft->router, "/", source).error))
-			return;
 		rules_append(plan, (struct mount){ .kind = MOUNT_WRITE,
 						   .path = folder,
 						   .source = source,
 						   .covered = source,
 						   .pin = true,
+						   .optional = route_find(&draft->router, "/", source).error == ENOENT,
 						   .origin = above->origin });
 	}
 }
@@ -233,9 +241,17 @@ static void settle_path(struct plan *plan, const struct rule *rules, size_t coun
 	struct arena *const arena = plan->draft->arena;
 	const struct mount *const above = mount_above(plan->draft, span_of(rules->mount.path));
 	const struct mount *winner = above;
-	for (size_t i = 0; i < count; i++)
-		if (applies(arena, &rules[i], winner))
-			winner = &rules[i].mount;
+	const struct mount *without_host = above;
+	for (size_t i = 0; i < count; i++) {
+		if (!applies(plan->draft, &rules[i], winner))
+			continue;
+		winner = &rules[i].mount;
+		if (!rules[i].cover && !shows_host(winner))
+			without_host = winner;
+	}
+	/* To hide what only a rule for this same path would show, that rule is left out. */
+	if (winner && winner->kind == MOUNT_HIDE && !shows_host(without_host))
+		winner = without_host;
 	if (winner == above)
 		return;
 	struct mount mount = *winner;

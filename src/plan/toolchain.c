@@ -2,6 +2,7 @@
 #include "base/data.h"
 #include "base/file.h"
 #include "plan/draft.h"
+#include "plan/mask.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -69,12 +70,15 @@ static void add_place(struct search *search, const char *folder, struct span wor
 	struct plan *const plan = search->plan;
 	const bool hidden = span_eat(&word, SPAN("-"));
 	const bool program = span_eat(&word, SPAN("!"));
+	const bool masked = span_eat(&word, SPAN("%"));
 	const char *const path = expand(plan, folder, word);
 	if (!path)
 		return;
 	const struct route route = route_find(&plan->draft->router, "/", path);
 	if (route.error)
 		return;
+	if (masked)
+		workfiles_mask(plan, route.path, mask_dotenv);
 	if (hidden)
 		rule_cover_route(plan, RANK_GUARD, MOUNT_HIDE, &route, search->origin);
 	else if (program)

@@ -21,6 +21,7 @@
 struct cover {
 	const struct mount *mount;
 	uint64_t identity; /* of the file that it lies on; 0 if there is none */
+	uint64_t first_identity;
 	bool is_link;
 };
 
@@ -62,6 +63,7 @@ struct watch *watch_new(struct plan *plan)
 		if (!cover.mount->covered)
 			continue;
 		identify(&cover);
+		cover.first_identity = cover.identity;
 		*LIST_PUSH(arena, &watch->covers) = cover;
 		const char *const folder = path_parent(arena, cover.mount->covered);
 		if (!table_get(&known, span_of(folder)))
@@ -172,6 +174,24 @@ bool watch_start(struct watch *watch, struct event_base *base, const struct guar
 	/* For what was replaced before the folders were watched. */
 	event_active(watch->event, EV_READ, 0);
 	return watch_folders(watch, err);
+}
+
+void watch_report(struct watch *watch)
+{
+	struct plan *const plan = watch->plan;
+	for (size_t i = 0; i < watch->covers.count; i++) {
+		struct cover *const cover = &watch->covers.items[i];
+		if (cover->first_identity == 0 || !repo_is_writable(plan, cover->mount->covered))
+			continue;
+		identify(cover);
+		if (cover->identity != cover->first_identity)
+			*LIST_PUSH(plan->draft->arena, &plan->findings) = (struct audit_event){
+				.kind = AUDIT_FILE,
+				.subject = cover->mount->covered,
+				.reason = "was replaced or removed during the run",
+				.fix = "unless you did that, read it before you use this folder outside",
+			};
+	}
 }
 
 void watch_free(struct watch *watch)

@@ -9,5 +9,8 @@ struct watch;
 struct watch *watch_new(struct plan *plan);
 MUST_USE bool watch_start(struct watch *watch, struct event_base *base, const struct guard_hooks *hooks,
 			  struct error *err);
+/* Adds a finding for each cover in a writable place whose file was replaced. From a mount namespace of its own, a
+ * command can do that. */
+void watch_report(struct watch *watch);
 /* Accepts NULL. */
 void watch_free(struct watch *watch);
