@@ -116,26 +116,12 @@ static const struct route *find_route(const struct request *request, struct gith
 	return NULL;
 }
 
-static void percent_decode(struct buf *text)
-{
-	size_t len = 0;
-	for (size_t i = 0; i < text->len; i++) {
-		char c = text->ptr[i];
-		if (c == '%' && char_hex(text->ptr[i + 1]) >= 0 && char_hex(text->ptr[i + 2]) >= 0) {
-			c = (char)(char_hex(text->ptr[i + 1]) * 16 + char_hex(text->ptr[i + 2]));
-			i += 2;
-		}
-		text->ptr[len++] = c;
-	}
-	buf_resize(text, len);
-}
-
 /* The most that a lenient server could make of `text`: decoded twice, in lower case, with \ as /. */
 static void loosen(struct span text, struct buf *out)
 {
-	buf_add(out, text);
-	percent_decode(out);
-	percent_decode(out);
+	AUTO_BUF struct buf once = { 0 };
+	buf_add_percent_decoded(&once, text);
+	buf_add_percent_decoded(out, buf_span(&once));
 	for (size_t i = 0; i < out->len; i++)
 		out->ptr[i] = (char)(out->ptr[i] == '\\' ? '/' : char_lower(out->ptr[i]));
 }
