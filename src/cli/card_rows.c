@@ -151,7 +151,8 @@ static void collect_credentials(const struct collector *c)
 		if (!credential->github)
 			add(c, "secret",
 			    arena_printf(c->arena, "%s for %s", grant->name, card_grant_uses(c->arena, grant)),
-			    grant->origin);
+			    grant->origin)
+				->routine = !is_declared(grant->origin);
 	}
 }
 
