@@ -9,6 +9,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -33,26 +34,22 @@ struct command {
 	int status; /* -1 while it runs */
 };
 
-static const char *copy_all(struct arena *arena, const char *const *from, struct strings *to)
+static void copy_all(struct arena *arena, const char *const *from, struct strings *to)
 {
-	const char *end = NULL;
-	for (; *from; from++) {
-		if (to)
-			strings_add(arena, to, arena_copy(arena, span_of(*from)));
-		end = *from + strlen(*from);
-	}
-	return end;
+	for (; *from; from++)
+		strings_add(arena, to, arena_copy(arena, span_of(*from)));
 }
 
-/* Anyone may read /proc/1/cmdline. The launcher's arguments and variables lie in one block, from argv[0] on. */
+/*
+ * Anyone may read /proc/1/cmdline. The kernel put the launcher's arguments and variables in one block, from argv[0] up
+ * to the name of the program's file.
+ */
 static void forget_launcher(struct command *command)
 {
 	const struct sandbox_spec *const spec = command->sandbox->spec;
-	const struct caller *const caller = spec->plan->caller;
-	const char *const arguments_end = copy_all(caller->arena, spec->argv, &command->argv);
-	const char *const variables_end = copy_all(caller->arena, caller->envp, NULL);
-	const size_t size = (size_t)((variables_end ? variables_end : arguments_end) - program_invocation_name);
-	copy_all(caller->arena, spec->envp, &command->envp);
+	const size_t size = getauxval(AT_EXECFN) - (uintptr_t)program_invocation_name;
+	copy_all(spec->plan->caller->arena, spec->argv, &command->argv);
+	copy_all(spec->plan->caller->arena, spec->envp, &command->envp);
 	explicit_bzero(program_invocation_name, size);
 	memcpy(program_invocation_name, "ambit", size > 5 ? 5 : 0);
 }

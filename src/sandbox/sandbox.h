@@ -16,7 +16,7 @@ struct sandbox_spec {
 	size_t port_count;
 	bool ipv6; /* route IPv6 addresses out too */
 	struct span card;
-	const char *const *argv; /* the end of main's own; NULL builds all and runs nothing */
+	const char *const *argv; /* NULL builds all and runs nothing */
 	const char *const *envp;
 };
 
