@@ -157,6 +157,7 @@ def test_npm_ci_at_tier_git(box, net):
         archive.add(box.write(box.tmp / "package/package.json", '{"name":"a","version":"1.0.0"}').parent, "package")
     net.serve("npm.test", lambda request: request.reply(packed.getvalue()))
     box.write("~/.npmrc", "registry=https://npm.test/\n")
+    box.env["NODE_EXTRA_CA_CERTS"] = str(net.ca.file)
     root = {"dependencies": {"a": "1.0.0"}}
     integrity = "sha512-" + base64.b64encode(hashlib.sha512(packed.getvalue()).digest()).decode()
     package = {"version": "1.0.0", "resolved": "https://npm.test/a/-/a-1.0.0.tgz", "integrity": integrity}

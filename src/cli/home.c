@@ -11,7 +11,7 @@ static int widest(int width, const char *text)
 	return (int)strlen(text) > width ? (int)strlen(text) : width;
 }
 
-static int list_homes(const struct caller *caller)
+static int list_homes(struct caller *caller)
 {
 	struct homes homes = { 0 };
 	struct error err;
@@ -36,7 +36,7 @@ static int list_homes(const struct caller *caller)
 	return 0;
 }
 
-static int remove_homes(const struct caller *caller, const char *const *names)
+static int remove_homes(struct caller *caller, const char *const *names)
 {
 	struct error err;
 	int status = 0;

@@ -47,14 +47,12 @@ struct runnable {
 struct scan {
 	struct router *router;
 	struct table folders;
-	bool failed;
-	struct error error;
 };
 
 struct draft {
 	struct arena *arena;
-	struct router router;
-	const char *home; /* the real one, resolved */
+	struct router router; /* its first failure is what plan_finish returns */
+	const char *home;     /* the real one, resolved */
 	const struct policy *policy;
 	const char *home_name; /* of the private home; NULL for a temporary one */
 	struct repo repo;
@@ -69,8 +67,6 @@ struct draft {
 	LIST(struct runnable) runnable;
 	struct strings runnable_found;
 	LIST(struct mark) marks; /* for the guard to set */
-	bool failed;             /* `error` holds the first failure, for plan_finish to return */
-	struct error error;
 };
 
 /* rules.c */
@@ -87,14 +83,12 @@ const char *rule_forbids(const struct plan *plan, const char *path);
 void rules_settle(struct plan *plan);
 /* Adds a mount as it is, after those that are settled. */
 void rules_append(struct plan *plan, struct mount mount);
-/* Keeps the first failure. */
-void draft_fail(struct plan *plan, const struct error *err);
 
 /* system.c */
 void system_add(struct plan *plan);
 void system_set_variables(struct plan *plan);
 /* Reads one of the system's own files, and covers one with other text. */
-MUST_USE bool system_read(const char *path, struct buf *text);
+MUST_USE bool system_read(struct plan *plan, const char *path, struct buf *text);
 void system_replace(struct plan *plan, const char *path, struct span text);
 
 /* toolchain.c */
@@ -106,7 +100,7 @@ void repo_find(struct plan *plan, bool writable);
 bool repo_is_writable(const struct plan *plan, const char *path);
 MUST_USE bool repo_read_config(struct plan *plan, const char *path, struct git_settings *out);
 /* What follows `prefix` in a one-line file, or NULL. */
-const char *repo_read_line(struct arena *arena, const char *path, struct span prefix);
+const char *repo_read_line(struct plan *plan, struct arena *arena, const char *path, struct span prefix);
 
 /* gitguard.c. `kind` is how the work folder is shown. */
 void git_guard_add(struct plan *plan, enum mount_kind kind);

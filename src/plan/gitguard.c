@@ -28,6 +28,7 @@ struct visit {
 struct walk {
 	struct plan *plan;
 	struct arena *arena;
+	struct router *router;
 	LIST(struct visit) visits;
 	struct table seen[VISIT_MODULES + 1];
 	struct table includes;
@@ -35,7 +36,7 @@ struct walk {
 
 static struct route find(const struct walk *walk, const char *folder, const char *name)
 {
-	return route_find(&walk->plan->draft->router, folder, name);
+	return route_find(walk->router, folder, name);
 }
 
 static void pin_links(const struct walk *walk, const struct route *route)
@@ -52,14 +53,11 @@ static void enqueue(struct walk *walk, enum visit_kind kind, struct route route,
 	*LIST_PUSH(walk->arena, &walk->visits) = (struct visit){ kind, route.path, top };
 }
 
-/* A folder that cannot be listed stops the launch: a command could open it again from inside. */
-static struct children list(const struct walk *walk, const char *path)
+static void enqueue_submodule(struct walk *walk, const char *top, const char *path)
 {
-	struct children children = { 0 };
-	struct error err;
-	if (!folder_list(walk->arena, path, &children, &err))
-		draft_fail(walk->plan, &err);
-	return children;
+	const struct route tree = find(walk, top, path);
+	if (path_within(tree.path, top))
+		enqueue(walk, VISIT_WORK_TREE, tree, NULL);
 }
 
 static void freeze(const struct walk *walk, struct route route)
@@ -96,6 +94,10 @@ static void follow_settings(struct walk *walk, const char *path, const struct gi
 	const char *const folder = path_parent(walk->arena, path);
 	for (size_t i = 0; i < settings->count; i++) {
 		const struct git_setting *const setting = &settings->items[i];
+		/* A submodule's name is its path as a rule, and unlike .gitmodules the config cannot be changed from
+		 * inside. */
+		if (git_setting_is(setting, "submodule", "url") && top)
+			enqueue_submodule(walk, top, setting->subsection);
 		if (git_setting_is(setting, "core", "hookspath") && top && setting->value[0])
 			note_runnable(walk, top, setting->value, "*");
 		if (git_setting_is(setting, "core", "fsmonitor") && top && strchr(setting->value, '/'))
@@ -151,7 +153,7 @@ static void guard_hooks(const struct walk *walk, const char *gitdir)
 		note_runnable(walk, gitdir, "hooks", "*");
 		return;
 	}
-	const struct children hooks = list(walk, route.path);
+	const struct children hooks = router_list(walk->router, route.path);
 	if (route.error == 0)
 		rule_cover(walk->plan, RANK_GUARD,
 			   (struct mount){
@@ -174,7 +176,8 @@ static void guard_worktrees(struct walk *walk, const char *gitdir, bool own_conf
 {
 	const struct repo *const repo = &walk->plan->draft->repo;
 	const struct route folder = find(walk, gitdir, "worktrees");
-	const struct children entries = folder.error == 0 ? list(walk, folder.path) : (struct children){ 0 };
+	const struct children entries =
+		folder.error == 0 ? router_list(walk->router, folder.path) : (struct children){ 0 };
 	pin_links(walk, &folder);
 	for (size_t i = 0; i < entries.count; i++) {
 		const struct route entry = find(walk, folder.path, entries.items[i].name);
@@ -187,7 +190,7 @@ static void guard_worktrees(struct walk *walk, const char *gitdir, bool own_conf
 		freeze(walk, entry);
 		/* The other worktree may lie within the work folder. */
 		const char *const pointer =
-			repo_read_line(walk->arena, path_join(walk->arena, entry.path, "gitdir"), SPAN(""));
+			repo_read_line(walk->plan, walk->arena, path_join(walk->arena, entry.path, "gitdir"), SPAN(""));
 		if (pointer && strcmp(path_leaf(pointer), ".git") == 0)
 			freeze(walk, find(walk, entry.path, pointer));
 		if (own_config)
@@ -214,7 +217,7 @@ static void visit_modules(struct walk *walk, const char *path)
 {
 	static const char *const bulky[] = { "objects", "refs", "logs", "lfs", "rr-cache", "hooks", "worktrees", NULL };
 	const struct strings skipped = { (const char **)bulky, COUNT(bulky) - 1 };
-	const struct children children = list(walk, path);
+	const struct children children = router_list(walk->router, path);
 	const bool is_gitdir = children_type(&children, "config") == DT_REG;
 	if (is_gitdir)
 		enqueue(walk, VISIT_GITDIR, find(walk, path, "."), NULL);
@@ -233,22 +236,18 @@ static void visit_work_tree(struct walk *walk, const char *top)
 	struct stat status;
 	if (route_absent(route.error))
 		return;
-	if (stat(route.path, &status) < 0 || !S_ISDIR(status.st_mode))
+	if (!router_check(walk->router, stat(route.path, &status) == 0, route.path) || !S_ISDIR(status.st_mode))
 		freeze(walk, route);
 	else if (route.links.count == 0)
 		enqueue(walk, VISIT_GITDIR, route, top);
 	else
 		pin_links(walk, &route);
-	/* A submodule may keep its git directory in its own work tree, where only this file leads. */
+	/* A submodule may keep its git directory in its own work tree, and is then found by its path alone. */
 	if (modules.error || !repo_read_config(walk->plan, modules.path, &settings))
 		return;
-	for (size_t i = 0; i < settings.count; i++) {
-		const struct route tree = git_setting_is(&settings.items[i], "submodule", "path")
-						  ? find(walk, top, settings.items[i].value)
-						  : modules;
-		if (tree.path != modules.path && path_within(tree.path, top))
-			enqueue(walk, VISIT_WORK_TREE, tree, NULL);
-	}
+	for (size_t i = 0; i < settings.count; i++)
+		if (git_setting_is(&settings.items[i], "submodule", "path"))
+			enqueue_submodule(walk, top, settings.items[i].value);
 }
 
 static void show_repository(struct plan *plan, enum mount_kind kind)
@@ -269,7 +268,7 @@ static void show_repository(struct plan *plan, enum mount_kind kind)
 void git_guard_add(struct plan *plan, enum mount_kind kind)
 {
 	const struct repo *const repo = &plan->draft->repo;
-	struct walk walk = { .plan = plan, .arena = plan->draft->arena };
+	struct walk walk = { .plan = plan, .arena = plan->draft->arena, .router = &plan->draft->router };
 	if (repo->gitdir) {
 		show_repository(plan, kind);
 		enqueue(&walk, VISIT_GITDIR, find(&walk, repo->common, "."), repo->top);
@@ -290,6 +289,6 @@ void git_guard_add(struct plan *plan, enum mount_kind kind)
 		struct error err;
 		error_set(&err, 0, "remove the ones that you do not use",
 			  "the submodules of %s have over %d folders to guard", plan->work, VISITS_MAX);
-		draft_fail(plan, &err);
+		router_fail(walk.router, &err);
 	}
 }

@@ -112,7 +112,9 @@ static void add_identity(struct plan *plan, struct buf *out)
 		named ? named : path_join(caller->arena, caller->home, ".gitconfig"),
 		path_join(caller->arena, caller_folder(caller, "XDG_CONFIG_HOME", ".config"), "git/config"),
 	};
-	if (access(roots[0], F_OK) < 0 && access(roots[1], F_OK) < 0)
+	struct router *const router = &plan->draft->router;
+	if (!router_check(router, access(roots[0], F_OK) == 0, roots[0]) &&
+	    !router_check(router, access(roots[1], F_OK) == 0, roots[1]))
 		return;
 	AUTO_BUF struct buf roots_stamp = { 0 };
 	AUTO_BUF struct buf stamp = { 0 };
@@ -162,8 +164,8 @@ static bool add_current_branch(struct plan *plan)
 	AUTO_ARENA struct arena scratch = { 0 };
 	if (!draft->repo.gitdir || draft->branches.count == BRANCHES_MAX)
 		return false;
-	const char *const branch =
-		repo_read_line(&scratch, path_join(&scratch, draft->repo.gitdir, "HEAD"), SPAN("ref: refs/heads/"));
+	const char *const branch = repo_read_line(plan, &scratch, path_join(&scratch, draft->repo.gitdir, "HEAD"),
+						  SPAN("ref: refs/heads/"));
 	if (!branch || strlen(branch) > NAME_MAX || strchr(branch, '\n') || strings_have(&draft->branches, branch))
 		return false;
 	const char *const remote = remote_for(&draft->repo.settings, branch);

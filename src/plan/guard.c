@@ -83,8 +83,10 @@ static bool begin_redirect(struct guard *guard, const struct redirect *redirect,
 {
 	const struct mark mark = { MARK_ABSENT, redirect->path };
 	/* A mark that is still there tells of a run that was killed, or has not ended. */
-	if (!is_missing(redirect->path)) {
-		if (!redirect->foreign && !mark_exists(guard->plan->caller, mark))
+	struct stat status;
+	if (router_check(&guard->plan->draft->router, lstat(redirect->path, &status) == 0, redirect->path) ||
+	    errno == EACCES) {
+		if (!redirect->foreign && !mark_exists(&guard->plan->draft->router, mark))
 			return true;
 		if (!set_aside(guard->plan, redirect->path, err))
 			return false;
@@ -144,11 +146,11 @@ bool guard_begin(struct plan *plan, struct guard **out, struct error *err)
 {
 	struct guard *const guard = arena_alloc(plan->draft->arena, sizeof(*guard));
 	*guard = (struct guard){ .plan = plan, .arena = plan->draft->arena, .lock = -1, .home = -1 };
-	if (!begin_home(guard, err) || !begin_work(guard, err) || !begin_writable(guard, err)) {
+	if (!begin_home(guard, err) || !begin_work(guard, err) || !begin_writable(guard, err) ||
+	    !watch_new(plan, &guard->watch, err)) {
 		guard_end(guard, NULL);
 		return false;
 	}
-	guard->watch = watch_new(plan);
 	*out = guard;
 	return true;
 }
@@ -194,8 +196,8 @@ static void name_runnable(struct guard *guard)
 			.fix = "read it before you use this folder outside",
 		};
 	}
-	if (scan.failed)
-		note_fault(guard, &scan.error);
+	if (afresh.failed)
+		note_fault(guard, &afresh.error);
 }
 
 void guard_end(struct guard *guard, struct audit *audit)

@@ -121,12 +121,6 @@ bool home_open(const struct caller *caller, const struct home *home, int *lock, 
 	return true;
 }
 
-static const char *homes_folder(const struct caller *caller)
-{
-	struct router router = { .caller = (struct caller *)caller };
-	return route_find(&router, caller->state, HOMES).path;
-}
-
 static struct home describe(struct arena *arena, const char *path)
 {
 	struct home home = { .name = path_leaf(path), .role = "?", .work = "?" };
@@ -152,19 +146,18 @@ static int compare_homes(const void *left, const void *right)
 	return strcmp(((const struct home *)left)->name, ((const struct home *)right)->name);
 }
 
-bool home_list(const struct caller *caller, struct homes *out, struct error *err)
+bool home_list(struct caller *caller, struct homes *out, struct error *err)
 {
-	const char *const folder = homes_folder(caller);
-	struct children children = { 0 };
-	if (!folder_list(caller->arena, folder, &children, err))
-		return false;
+	struct router router = { .caller = caller };
+	const char *const folder = route_find(&router, caller->state, HOMES).path;
+	const struct children children = router_list(&router, folder);
 	for (size_t i = 0; i < children.count; i++)
 		if (children.items[i].type == DT_DIR)
 			*LIST_PUSH(caller->arena, out) =
 				describe(caller->arena, path_join(caller->arena, folder, children.items[i].name));
 	if (out->count > 0)
 		qsort(out->items, out->count, sizeof(*out->items), compare_homes);
-	return true;
+	return router_is_sound(&router, err);
 }
 
 /* Deletes a folder in `home`, after moving its own folders up beside it. So depth costs nothing. */
@@ -206,9 +199,10 @@ static bool empty_home(int home)
 	}
 }
 
-bool home_remove(const struct caller *caller, const char *name, struct error *err)
+bool home_remove(struct caller *caller, const char *name, struct error *err)
 {
-	const char *const path = path_join(caller->arena, homes_folder(caller), name);
+	struct router router = { .caller = caller };
+	const char *const path = path_join(caller->arena, route_find(&router, caller->state, HOMES).path, name);
 	const bool plain = name[0] && name[0] != '.' && !strchr(name, '/');
 	AUTO_FD int home = plain ? file_open_nolinks(AT_FDCWD, path, O_RDONLY | O_DIRECTORY) : -1;
 	if (home < 0)

@@ -28,6 +28,6 @@ const char *home_files(struct arena *arena, const char *state, const char *name)
 /* Makes the home if need be. It is in use until *lock is closed. The caller closes both descriptors, on failure too. */
 MUST_USE bool home_open(const struct caller *caller, const struct home *home, int *lock, int *files, struct error *err);
 /* Sorted by name. */
-MUST_USE bool home_list(const struct caller *caller, struct homes *out, struct error *err);
+MUST_USE bool home_list(struct caller *caller, struct homes *out, struct error *err);
 /* Refuses a home that is in use. */
-MUST_USE bool home_remove(const struct caller *caller, const char *name, struct error *err);
+MUST_USE bool home_remove(struct caller *caller, const char *name, struct error *err);

@@ -22,9 +22,9 @@ static const char *path_of(const struct caller *caller, struct mark mark)
 			    span_hash(span_of(mark.subject)));
 }
 
-bool mark_exists(const struct caller *caller, struct mark mark)
+bool mark_exists(struct router *router, struct mark mark)
 {
-	return access(path_of(caller, mark), F_OK) == 0;
+	return router_check(router, access(path_of(router->caller, mark), F_OK) == 0, router->caller->state);
 }
 
 bool mark_set(const struct caller *caller, struct mark mark, int *held, struct error *err)
@@ -45,14 +45,16 @@ bool mark_set(const struct caller *caller, struct mark mark, int *held, struct e
 	       fail_errno(err, NULL, "cannot write in %s", caller->state);
 }
 
-bool mark_is_fresh(const struct caller *caller, const char *path)
+bool mark_is_fresh(struct router *router, const char *path)
 {
+	const struct caller *const caller = router->caller;
 	struct stat file;
-	if (lstat(path, &file) < 0)
+	if (!router_check(router, lstat(path, &file) == 0, path))
 		return false;
 	for (; path[1]; path = path_parent(caller->arena, path)) {
 		struct stat mark;
-		if (stat(path_of(caller, (struct mark){ MARK_OPEN, path }), &mark) == 0 &&
+		if (router_check(router, stat(path_of(caller, (struct mark){ MARK_OPEN, path }), &mark) == 0,
+				 caller->state) &&
 		    (file.st_ctime != mark.st_mtime ? file.st_ctime < mark.st_mtime
 						    : file.st_ctim.tv_nsec <= mark.st_mtim.tv_nsec))
 			return false;

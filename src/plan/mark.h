@@ -1,7 +1,7 @@
 /* What one run must tell later ones about a path: an empty file in the state, named by a hash. */
 #pragma once
 
-#include "base/caller.h"
+#include "plan/route.h"
 
 enum mark_kind {
 	MARK_GITDIR, /* a work tree and its git directory were seen to belong together, before a sandbox could lie */
@@ -16,10 +16,10 @@ struct mark {
 	const char *subject;
 };
 
-bool mark_exists(const struct caller *caller, struct mark mark);
+bool mark_exists(struct router *router, struct mark mark);
 /* Sets the mark, and holds it for as long as *held is open. The caller closes that, on failure too. */
 MUST_USE bool mark_set(const struct caller *caller, struct mark mark, int *held, struct error *err);
 /* Whether the file at `path` has changed since any sandbox could write it. */
-bool mark_is_fresh(const struct caller *caller, const char *path);
+bool mark_is_fresh(struct router *router, const char *path);
 /* Unless another run holds it too: takes the mark away, or gives a MARK_OPEN its time. */
 void mark_release(const struct caller *caller, struct mark mark, int held);

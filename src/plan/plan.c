@@ -20,13 +20,6 @@ static struct route find_written(struct plan *plan, const char *text)
 	return route_find(&draft->router, plan->work, text);
 }
 
-static bool blame(struct error *err, struct origin origin)
-{
-	if (origin.line > 0)
-		return error_context(err, "%s:%u", origin.source, origin.line);
-	return error_context(err, "%s", origin.source);
-}
-
 /* The sandbox has its own of these, and makes files in them. */
 static bool is_built_inside(const char *path)
 {
@@ -80,11 +73,8 @@ static void forbid_bus(struct plan *plan, const char *address)
 {
 	for (const char *at = address; at && (at = strstr(at, "path="));) {
 		AUTO_BUF struct buf path = { 0 };
-		for (at += strlen("path="); *at && *at != ',' && *at != ';'; at++) {
-			const bool escaped = at[0] == '%' && char_hex(at[1]) >= 0 && char_hex(at[2]) >= 0;
-			buf_add_char(&path, (char)(escaped ? char_hex(at[1]) * 16 + char_hex(at[2]) : *at));
-			at += escaped ? 2 : 0;
-		}
+		at += strlen("path=");
+		buf_add_percent_decoded(&path, span_make(at, strcspn(at, ",;")));
 		forbid(plan, buf_text(&path), ".");
 	}
 }
@@ -102,9 +92,10 @@ static void forbid_stores(struct plan *plan)
 	forbid(plan, data, "keyrings");
 	forbid(plan, data, "kwalletd");
 	forbid_bus(plan, caller_get(caller, "DBUS_SESSION_BUS_ADDRESS"));
+	const char *const runtime = arena_printf(caller->arena, "/run/user/%u", getuid());
 	for (size_t i = 0; i < COUNT(services); i++) {
 		forbid(plan, caller_get(caller, "XDG_RUNTIME_DIR"), services[i]);
-		forbid(plan, arena_printf(caller->arena, "/run/user/%u", getuid()), services[i]);
+		forbid(plan, runtime, services[i]);
 	}
 }
 
@@ -191,21 +182,20 @@ bool plan_begin(struct plan *plan, struct caller *caller, const struct policy *p
 		return false;
 	note_writable(plan, policy);
 	repo_find(plan, policy->fs_work == ACCESS_WRITE);
-	return true;
+	return router_is_sound(&plan->draft->router, err);
 }
 
 /* Shows what is in "/" or "/run", since the folder itself must stay the sandbox's own. */
-static bool show_children(struct plan *plan, const char *folder, struct origin origin, struct error *err)
+static void show_children(struct plan *plan, const char *folder, struct origin origin)
 {
-	struct children children = { 0 };
-	if (!folder_list(plan->draft->arena, folder, &children, err))
-		return false;
+	const struct children children = router_list(&plan->draft->router, folder);
+	struct error ignored;
 	for (size_t i = 0; i < children.count; i++) {
 		const char *const path = path_join(plan->draft->arena, folder, children.items[i].name);
 		const struct route route = route_find(&plan->draft->router, "/", path);
 		if (route.links.count > 0)
 			rule_offer_links(plan, &route, origin);
-		else if (!is_built_inside(path) && check_grant(plan, &route, false, err))
+		else if (!is_built_inside(path) && check_grant(plan, &route, false, &ignored))
 			rule_add(plan, RANK_OFFER,
 				 (struct mount){ .kind = MOUNT_READ,
 						 .path = path,
@@ -213,7 +203,6 @@ static bool show_children(struct plan *plan, const char *folder, struct origin o
 						 .optional = true,
 						 .origin = origin });
 	}
-	return true;
 }
 
 static bool add_grants(struct plan *plan, const struct entries *entries, enum mount_kind kind, struct error *err)
@@ -222,14 +211,14 @@ static bool add_grants(struct plan *plan, const struct entries *entries, enum mo
 		const struct origin origin = entries->items[i].origin;
 		const struct route route = find_written(plan, entries->items[i].text);
 		if (!check_grant(plan, &route, kind == MOUNT_WRITE, err))
-			return blame(err, origin);
+			return error_context(err, "%s", origin_format(plan->draft->arena, origin));
 		rule_offer_links(plan, &route, origin);
 		if (!is_built_inside(route.path))
 			rule_add(plan, RANK_ROLE,
 				 (struct mount){
 					 .kind = kind, .path = route.path, .source = route.path, .origin = origin });
-		else if (!show_children(plan, route.path, origin, err))
-			return blame(err, origin);
+		else
+			show_children(plan, route.path, origin);
 	}
 	return true;
 }
@@ -288,7 +277,5 @@ bool plan_finish(struct plan *plan, const struct policy *policy, const char *com
 	git_setup_add(plan);
 	workfiles_report(plan);
 	system_set_variables(plan);
-	if (plan->draft->failed)
-		*err = plan->draft->error;
-	return !plan->draft->failed;
+	return router_is_sound(&plan->draft->router, err);
 }

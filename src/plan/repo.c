@@ -3,7 +3,6 @@
 #include "plan/draft.h"
 #include "plan/mask.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -11,19 +10,17 @@
 bool repo_read_config(struct plan *plan, const char *path, struct git_settings *out)
 {
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
 	const char *const real = route_find(&plan->draft->router, "/", path).path;
-	if (!file_read_nolinks(AT_FDCWD, real, MASKED_FILE_MAX, &text, &ignored))
+	if (!router_read(&plan->draft->router, real, MASKED_FILE_MAX, &text))
 		return false;
 	*out = git_config_parse(plan->draft->arena, buf_span(&text));
 	return true;
 }
 
-const char *repo_read_line(struct arena *arena, const char *path, struct span prefix)
+const char *repo_read_line(struct plan *plan, struct arena *arena, const char *path, struct span prefix)
 {
 	AUTO_BUF struct buf text = { 0 };
-	struct error ignored;
-	struct span line = file_read_nolinks(AT_FDCWD, path, PATH_MAX, &text, &ignored) ? buf_span(&text) : SPAN("");
+	struct span line = router_read(&plan->draft->router, path, PATH_MAX, &text) ? buf_span(&text) : SPAN("");
 	return span_eat(&line, prefix) && line.len > 0 ? arena_copy(arena, span_trim(line)) : NULL;
 }
 
@@ -48,7 +45,8 @@ static bool points_back(struct plan *plan, struct repo *repo)
 	struct git_settings settings = { 0 };
 	repo->common = repo->gitdir;
 	if (strcmp(path_leaf(entries), "worktrees") == 0 && has(plan, entries, "../objects") &&
-	    leads_to(plan, repo->gitdir, repo_read_line(arena, path_join(arena, repo->gitdir, "gitdir"), SPAN("")),
+	    leads_to(plan, repo->gitdir,
+		     repo_read_line(plan, arena, path_join(arena, repo->gitdir, "gitdir"), SPAN("")),
 		     path_join(arena, repo->top, ".git"))) {
 		repo->common = path_parent(arena, entries);
 		return true;
@@ -80,7 +78,7 @@ static bool is_vouched_for(struct plan *plan, const struct repo *repo)
 	struct arena *const arena = plan->draft->arena;
 	struct caller earlier = *plan->caller;
 	earlier.writable = (struct strings){ 0 };
-	if (mark_exists(plan->caller, mark_of(arena, repo)))
+	if (mark_exists(&plan->draft->router, mark_of(arena, repo)))
 		return true;
 	if (caller_trusts(&earlier, path_join(arena, repo->top, ".git")) || caller_trusts(&earlier, repo->gitdir)) {
 		*LIST_PUSH(arena, &plan->draft->marks) = mark_of(arena, repo);
@@ -95,7 +93,7 @@ static struct repo follow_pointer(struct plan *plan, const char *top)
 {
 	struct draft *const draft = plan->draft;
 	const char *const pointer = path_join(draft->arena, top, ".git");
-	const char *const target = repo_read_line(draft->arena, pointer, SPAN("gitdir:"));
+	const char *const target = repo_read_line(plan, draft->arena, pointer, SPAN("gitdir:"));
 	const struct route route = route_find(&draft->router, top, target ? target : pointer);
 	struct repo repo = { .top = top, .gitdir = route.path };
 	if (!has(plan, route.path, "HEAD"))
@@ -117,7 +115,7 @@ static struct repo search(struct plan *plan, const char *start)
 	for (const char *top = start; !path_within(plan->draft->home, top); top = path_parent(arena, top)) {
 		const char *const gitdir = path_join(arena, top, ".git");
 		struct stat status;
-		if (lstat(gitdir, &status) < 0)
+		if (!router_check(&plan->draft->router, lstat(gitdir, &status) == 0, gitdir))
 			continue;
 		/* Anyone can make a .git in /tmp. */
 		if (top != plan->work && status.st_uid != geteuid())
@@ -135,9 +133,9 @@ static bool is_users_remote(struct plan *plan, const char *name)
 {
 	struct draft *const draft = plan->draft;
 	const struct mark mark = { MARK_REMOTE, arena_printf(draft->arena, "%s %s", name, draft->repo.common) };
-	if (mark_exists(plan->caller, mark))
+	if (mark_exists(&plan->draft->router, mark))
 		return true;
-	if (!mark_is_fresh(plan->caller, path_join(draft->arena, draft->repo.common, "config")))
+	if (!mark_is_fresh(&plan->draft->router, path_join(draft->arena, draft->repo.common, "config")))
 		return false;
 	*LIST_PUSH(draft->arena, &draft->marks) = mark;
 	return true;

@@ -32,6 +32,41 @@ bool route_absent(int code)
 	return code == ENOENT || code == ENOTDIR || code == ELOOP;
 }
 
+void router_fail(struct router *router, const struct error *err)
+{
+	if (!router->failed)
+		router->error = *err;
+	router->failed = true;
+}
+
+bool router_is_sound(const struct router *router, struct error *err)
+{
+	if (router->failed)
+		*err = router->error;
+	return !router->failed;
+}
+
+bool router_check(struct router *router, bool worked, const char *path)
+{
+	const int code = errno;
+	if (!worked && !router->failed && code != 0 && !errno_is_absence(code)) {
+		router->failed = true;
+		error_set(&router->error, code, NULL, "cannot look at %s", path);
+	}
+	errno = code;
+	return worked;
+}
+
+bool router_read(struct router *router, const char *path, size_t limit, struct buf *out)
+{
+	struct error err;
+	if (file_read_nolinks(AT_FDCWD, path, limit, out, &err))
+		return true;
+	/* ENXIO is what opening a socket gives. */
+	errno = err.code == ENXIO ? 0 : err.code;
+	return router_check(router, false, path);
+}
+
 static const struct step *step_at(struct router *router, const char *path)
 {
 	struct arena *const arena = router->caller->arena;
@@ -46,7 +81,7 @@ static const struct step *step_at(struct router *router, const char *path)
 	}
 	char target[PATH_MAX];
 	const ssize_t len = readlink(path, target, sizeof(target));
-	step->error = len > 0 || errno == EINVAL ? 0 : errno;
+	step->error = router_check(router, len > 0 || errno == EINVAL, path) ? 0 : errno;
 	step->target = len > 0 ? arena_copy(arena, span_make(target, (size_t)len)) : NULL;
 	return step;
 }
@@ -118,11 +153,17 @@ bool folder_read(struct arena *arena, int folder, struct children *out)
 	}
 }
 
-bool folder_list(struct arena *arena, const char *path, struct children *out, struct error *err)
+struct children router_list(struct router *router, const char *path)
 {
 	AUTO_FD int folder = file_open_nolinks(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);
-	return (folder < 0 ? route_absent(errno) : folder_read(arena, folder, out)) ||
-	       fail_errno(err, "make it readable with chmod u+rx", "cannot list %s", path);
+	struct children children = { 0 };
+	struct error err;
+	if (folder < 0 ? !route_absent(errno) : !folder_read(router->caller->arena, folder, &children)) {
+		error_set(&err, errno, errno == EACCES ? "make it readable with chmod u+rx" : NULL, "cannot list %s",
+			  path);
+		router_fail(router, &err);
+	}
+	return children;
 }
 
 uint8_t children_type(const struct children *children, const char *name)

@@ -1,6 +1,7 @@
 /* Finds where a host path leads, and through which links. */
 #pragma once
 
+#include "base/buf.h"
 #include "base/caller.h"
 #include "base/table.h"
 
@@ -11,6 +12,8 @@ struct router {
 	/* If set, it stands in for the host's file system: a link's target, or NULL. */
 	const char *(*read_link)(const void *context, const char *path);
 	const void *context;
+	bool failed;        /* a look-up went wrong, so nothing that rests on this router may be believed */
+	struct error error; /* the first failure */
 };
 
 struct link {
@@ -23,6 +26,15 @@ struct route {
 	int error;        /* 0 if it exists, else errno */
 	LIST(struct link) links;
 };
+
+void router_fail(struct router *router, const struct error *err);
+/* False, with its first failure, if it has failed. */
+MUST_USE bool router_is_sound(const struct router *router, struct error *err);
+/* Yields `worked`. If not, and errno does not just say that nothing usable is at `path`, the router has failed. */
+bool router_check(struct router *router, bool worked, const char *path);
+/* Appends a regular file of up to `limit` bytes. `path` holds no link. Sets errno: 0 if it is too large or irregular.
+ */
+MUST_USE bool router_read(struct router *router, const char *path, size_t limit, struct buf *out);
 
 /* `path` is absolute, or relative to the absolute `base`. */
 struct route route_find(struct router *router, const char *base, const char *path);
@@ -45,7 +57,8 @@ struct children {
 
 /* Appends the entries of an open folder, without "." and "..". Sets errno. */
 MUST_USE bool folder_read(struct arena *arena, int folder, struct children *out);
-/* The same by a path that holds no link. A missing folder is an empty one. */
-MUST_USE bool folder_list(struct arena *arena, const char *path, struct children *out, struct error *err);
+/* The same by a path that holds no link. A missing folder is empty. One that is closed fails the router, since a
+ * command could open it again from inside. */
+struct children router_list(struct router *router, const char *path);
 /* The type of the entry `name`, or DT_UNKNOWN if there is none. */
 uint8_t children_type(const struct children *children, const char *name);

@@ -7,13 +7,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-void draft_fail(struct plan *plan, const struct error *err)
-{
-	if (!plan->draft->failed)
-		plan->draft->error = *err;
-	plan->draft->failed = true;
-}
-
 static void push(struct plan *plan, enum rank rank, bool cover, struct mount mount)
 {
 	struct draft *const draft = plan->draft;

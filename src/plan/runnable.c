@@ -14,26 +14,23 @@ static const struct children *children_of(struct scan *scan, const char *folder)
 {
 	struct arena *const arena = scan->router->caller->arena;
 	struct children *children = table_get(&scan->folders, span_of(folder));
-	struct error err;
 	if (children)
 		return children;
 	children = arena_alloc(arena, sizeof(*children));
 	table_put(arena, &scan->folders, span_of(folder), children);
-	if (!folder_list(arena, route_find(scan->router, "/", folder).path, children, &err) && !scan->failed) {
-		scan->failed = true;
-		scan->error = err;
-	}
+	*children = router_list(scan->router, route_find(scan->router, "/", folder).path);
 	return children;
 }
 
 static void add_found(struct scan *scan, const char *path, struct strings *found)
 {
+	struct error err;
 	if (found->count < FOUND_MAX) {
 		strings_add(scan->router->caller->arena, found, path);
-	} else if (!scan->failed) {
-		scan->failed = true;
-		error_set(&scan->error, 0, "remove some", "%s is one of over %d files to guard", path, FOUND_MAX);
+		return;
 	}
+	error_set(&err, 0, "remove some", "%s is one of over %d files to guard", path, FOUND_MAX);
+	router_fail(scan->router, &err);
 }
 
 // NOLINTNEXTLINE(misc-no-recursion): one level for each part of the pattern

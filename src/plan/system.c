@@ -29,16 +29,17 @@ void system_replace(struct plan *plan, const char *path, struct span text)
 				   .origin = system_origin });
 }
 
-bool system_read(const char *path, struct buf *text)
+bool system_read(struct plan *plan, const char *path, struct buf *text)
 {
-	struct error ignored;
-	return file_read(AT_FDCWD, path, SYSTEM_FILE_MAX, text, &ignored);
+	struct router *const router = &plan->draft->router;
+	const struct route route = route_find(router, "/", path);
+	return !route_planted(router, &route) && router_read(router, route.path, SYSTEM_FILE_MAX, text);
 }
 
 static void add_network_files(struct plan *plan)
 {
 	struct utsname machine = { 0 };
-	uname(&machine);
+	router_check(&plan->draft->router, uname(&machine) == 0, "the machine's name");
 	system_replace(
 		plan, "/etc/hosts",
 		span_of(arena_printf(plan->draft->arena,
@@ -80,7 +81,7 @@ static void add_account(struct plan *plan)
 	AUTO_BUF struct buf groups = { 0 };
 	const char *const home = fits_field(plan->caller->home) ? plan->caller->home : "/";
 	const char *const login = plan->uid == geteuid() ? caller_get(plan->caller, "USER") : NULL;
-	if (!system_read("/etc/passwd", &users) || !system_read("/etc/group", &groups))
+	if (!system_read(plan, "/etc/passwd", &users) || !system_read(plan, "/etc/group", &groups))
 		return;
 	const struct span user = account_of(buf_span(&users), plan->uid);
 	const struct span name = user.len > 0 ? field_of(user, 0) : span_of(fits_field(login) ? login : "user");
@@ -100,14 +101,14 @@ static void add_account(struct plan *plan)
 /* Root's files belong to nobody inside, and ssh aborts on such a drop-in. A copy belongs to the user. */
 static void copy_ssh_drop_ins(struct plan *plan)
 {
+	AUTO_FD int folder = file_open_nolinks(AT_FDCWD, SSH_DROP_INS, O_RDONLY | O_DIRECTORY);
 	struct children children = { 0 };
-	struct error ignored;
-	if (!folder_list(plan->draft->arena, SSH_DROP_INS, &children, &ignored))
-		return;
+	router_check(&plan->draft->router, folder >= 0 && folder_read(plan->draft->arena, folder, &children),
+		     SSH_DROP_INS);
 	for (size_t i = 0; i < children.count; i++) {
 		AUTO_BUF struct buf text = { 0 };
 		const char *const path = path_join(plan->draft->arena, SSH_DROP_INS, children.items[i].name);
-		if (caller_trusts(plan->caller, path) && system_read(path, &text))
+		if (system_read(plan, path, &text))
 			system_replace(plan, path, buf_span(&text));
 	}
 }
@@ -116,10 +117,11 @@ static void copy_ssh_drop_ins(struct plan *plan)
 // NOLINTNEXTLINE(misc-no-recursion): bounded by ETC_DEPTH_MAX
 static bool hide_private(struct plan *plan, int parent, const char *path, uint32_t depth)
 {
+	struct router *const router = &plan->draft->router;
 	AUTO_ARENA struct arena scratch = { 0 };
 	AUTO_FD int folder = openat(parent, depth > 0 ? path_leaf(path) : path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct children children = { 0 };
-	if (folder < 0 || !folder_read(&scratch, folder, &children))
+	if (!router_check(router, folder >= 0 && folder_read(&scratch, folder, &children), path))
 		return false;
 	for (size_t i = 0; i < children.count; i++) {
 		const struct child *const child = &children.items[i];
@@ -127,8 +129,9 @@ static bool hide_private(struct plan *plan, int parent, const char *path, uint32
 		struct stat status;
 		if (child->type == DT_LNK)
 			continue;
-		bool shown = fstatat(folder, child->name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-			     (status.st_mode & needed) == needed;
+		bool shown =
+			router_check(router, fstatat(folder, child->name, &status, AT_SYMLINK_NOFOLLOW) == 0, path) &&
+			(status.st_mode & needed) == needed;
 		if (shown && child->type == DT_DIR)
 			shown = depth < ETC_DEPTH_MAX &&
 				hide_private(plan, folder, path_join(&scratch, path, child->name), depth + 1);
@@ -156,7 +159,7 @@ void system_add(struct plan *plan)
 		copy_ssh_drop_ins(plan);
 	} else if (!hide_private(plan, AT_FDCWD, "/etc", 0)) {
 		error_set(&err, errno, NULL, "cannot list /etc");
-		draft_fail(plan, &err);
+		router_fail(&plan->draft->router, &err);
 	}
 	add_network_files(plan);
 	add_account(plan);

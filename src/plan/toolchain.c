@@ -89,6 +89,12 @@ static void add_place(struct search *search, const char *folder, struct span wor
 		plan_show(plan, path, search->origin);
 }
 
+static void set_variable(struct plan *plan, const char *folder, struct span word)
+{
+	const char *const name = arena_copy(plan->draft->arena, span_cut(&word, '='));
+	plan_set(plan, name, expand(plan, folder, word));
+}
+
 /* Applies the list to one real folder of programs. Returns whether any rule held. */
 static bool add_places(struct search *search, const char *folder)
 {
@@ -102,8 +108,13 @@ static bool add_places(struct search *search, const char *folder)
 		if (!marker || route_find(&draft->router, "/", marker).error)
 			continue;
 		known = true;
-		while (line.len > 0)
-			add_place(search, folder, next_word(&line));
+		while (line.len > 0) {
+			const struct span word = next_word(&line);
+			if (memchr(word.ptr, '=', word.len))
+				set_variable(search->plan, folder, word);
+			else
+				add_place(search, folder, word);
+		}
 	}
 	return known;
 }
@@ -126,7 +137,8 @@ static void add_interpreter(struct search *search, const char *script)
 {
 	char head[SHEBANG_MAX] = "";
 	AUTO_FD int fd = file_open_nolinks(AT_FDCWD, script, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-	if (fd < 0 || read(fd, head, sizeof(head) - 1) < 2 || strncmp(head, "#!", 2) != 0)
+	if (!router_check(&search->plan->draft->router, fd >= 0 && read(fd, head, sizeof(head) - 1) >= 0, script) ||
+	    strncmp(head, "#!", 2) != 0)
 		return;
 	const char *const start = head + 2 + strspn(head + 2, " \t");
 	struct arena *const arena = search->plan->draft->arena;
@@ -134,10 +146,11 @@ static void add_interpreter(struct search *search, const char *script)
 		strings_add(arena, &search->programs, arena_copy(arena, span_make(start, strcspn(start, " \t\r\n"))));
 }
 
-static bool is_program(const char *path)
+static bool is_program(struct plan *plan, const char *path)
 {
 	struct stat status;
-	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & 0111) != 0;
+	return router_check(&plan->draft->router, stat(path, &status) == 0, path) && S_ISREG(status.st_mode) &&
+	       (status.st_mode & 0111) != 0;
 }
 
 static void add_program(struct search *search, const char *program)
@@ -145,7 +158,7 @@ static void add_program(struct search *search, const char *program)
 	struct plan *const plan = search->plan;
 	struct draft *const draft = plan->draft;
 	const struct route route = route_find(&draft->router, plan->cwd, program);
-	if (route.error || (is_system(route.path) && route.links.count == 0) || !is_program(route.path) ||
+	if (route.error || (is_system(route.path) && route.links.count == 0) || !is_program(plan, route.path) ||
 	    route_planted(&draft->router, &route))
 		return;
 	rule_offer_links(plan, &route, search->origin);
@@ -169,7 +182,7 @@ static void keep_path_in_login_shells(struct plan *plan)
 {
 	AUTO_BUF struct buf profile = { 0 };
 	buf_add(&profile, SPAN("ambit_path=$PATH\n"));
-	if (!system_read("/etc/profile", &profile))
+	if (!system_read(plan, "/etc/profile", &profile))
 		return;
 	buf_add(&profile, SPAN("\nPATH=$ambit_path:$PATH\nunset ambit_path\n"));
 	system_replace(plan, "/etc/profile", buf_span(&profile));
@@ -186,7 +199,7 @@ void toolchains_add(struct plan *plan, const char *command)
 		if (entry[0] != '/')
 			continue;
 		add_path_folder(&search, entry);
-		if (command && !program && is_program(path_join(arena, entry, command)))
+		if (command && !program && is_program(plan, path_join(arena, entry, command)))
 			program = path_join(arena, entry, command);
 	}
 	search.origin.source = "the command's installation";

@@ -41,18 +41,19 @@ struct watch {
 };
 
 /* An inode's number is used again at once, so its time of birth counts too. */
-static void identify(struct cover *cover)
+static void identify(const struct watch *watch, struct cover *cover)
 {
 	struct statx status = { 0 };
 	const bool exists = statx(AT_FDCWD, cover->mount->covered, AT_SYMLINK_NOFOLLOW,
 				  STATX_TYPE | STATX_INO | STATX_BTIME, &status) == 0;
+	router_check(&watch->plan->draft->router, exists, cover->mount->covered);
 	const uint64_t facts[] = { status.stx_dev_minor, status.stx_ino, (uint64_t)status.stx_btime.tv_sec,
 				   status.stx_btime.tv_nsec };
 	cover->identity = exists ? span_hash(span_make(facts, sizeof(facts))) : 0;
 	cover->is_link = S_ISLNK(status.stx_mode);
 }
 
-struct watch *watch_new(struct plan *plan)
+bool watch_new(struct plan *plan, struct watch **out, struct error *err)
 {
 	struct arena *const arena = plan->draft->arena;
 	struct watch *const watch = arena_alloc(arena, sizeof(*watch));
@@ -62,7 +63,7 @@ struct watch *watch_new(struct plan *plan)
 		struct cover cover = { .mount = &plan->mounts.items[i] };
 		if (!cover.mount->covered)
 			continue;
-		identify(&cover);
+		identify(watch, &cover);
 		cover.first_identity = cover.identity;
 		*LIST_PUSH(arena, &watch->covers) = cover;
 		const char *const folder = path_parent(arena, cover.mount->covered);
@@ -70,7 +71,8 @@ struct watch *watch_new(struct plan *plan)
 			*LIST_PUSH(arena, &watch->folders) = (struct folder){ folder, -1 };
 		table_put(arena, &known, span_of(folder), watch);
 	}
-	return watch;
+	*out = watch;
+	return router_is_sound(&plan->draft->router, err);
 }
 
 static bool watch_folders(struct watch *watch, struct error *err)
@@ -121,7 +123,7 @@ static bool check_covers(struct watch *watch, bool *moved, struct error *err)
 	for (size_t i = 0; i < watch->covers.count; i++) {
 		struct cover *const cover = &watch->covers.items[i];
 		const uint64_t before = cover->identity;
-		identify(cover);
+		identify(watch, cover);
 		if (cover->identity == before || cover->identity == 0)
 			continue;
 		*moved |= cover->mount->pin;
@@ -142,7 +144,8 @@ static bool mend(struct watch *watch, struct error *err)
 			return false;
 	} while (moved);
 	const struct mount *const settings = git_setup_follow_branch(watch->plan);
-	return !settings || watch->hooks.cover(watch->hooks.context, settings, err);
+	return router_is_sound(&watch->plan->draft->router, err) &&
+	       (!settings || watch->hooks.cover(watch->hooks.context, settings, err));
 }
 
 static void on_signal(evutil_socket_t fd, short what, void *context)
@@ -183,7 +186,7 @@ void watch_report(struct watch *watch)
 		struct cover *const cover = &watch->covers.items[i];
 		if (cover->first_identity == 0 || !repo_is_writable(plan, cover->mount->covered))
 			continue;
-		identify(cover);
+		identify(watch, cover);
 		if (cover->identity != cover->first_identity)
 			*LIST_PUSH(plan->draft->arena, &plan->findings) = (struct audit_event){
 				.kind = AUDIT_FILE,

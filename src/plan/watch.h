@@ -6,7 +6,7 @@
 struct watch;
 
 /* Before anything is mounted: notes which file each cover is about to lie on. */
-struct watch *watch_new(struct plan *plan);
+MUST_USE bool watch_new(struct plan *plan, struct watch **out, struct error *err);
 MUST_USE bool watch_start(struct watch *watch, struct event_base *base, const struct guard_hooks *hooks,
 			  struct error *err);
 /* Adds a finding for each cover in a writable place whose file was replaced. From a mount namespace of its own, a

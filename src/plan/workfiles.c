@@ -33,18 +33,16 @@ static bool make_mask(struct plan *plan, const char *path, mask_function *mask, 
 	AUTO_BUF struct buf text = { 0 };
 	AUTO_BUF struct buf masked = { 0 };
 	struct stat status;
-	struct error err;
 	*cover = (struct mount){
 		.kind = MOUNT_TEXT, .path = path, .optional = true, .origin = secret_origin, .mask = mask
 	};
-	if (file_read_nolinks(AT_FDCWD, path, MASKED_FILE_MAX, &text, &err)) {
+	if (router_read(&plan->draft->router, path, MASKED_FILE_MAX, &text)) {
 		if (!mask(buf_span(&text), &masked))
 			return false;
 		cover->text = span_make(arena_copy(plan->draft->arena, buf_span(&masked)), masked.len);
 		return true;
 	}
-	if (route_absent(err.code) ||
-	    (lstat(path, &status) == 0 && (S_ISDIR(status.st_mode) || S_ISCHR(status.st_mode))))
+	if (route_absent(errno) || (lstat(path, &status) == 0 && (S_ISDIR(status.st_mode) || S_ISCHR(status.st_mode))))
 		return false;
 	/* It cannot be checked: too large, a pipe that a password manager feeds, or made unreadable on purpose. */
 	cover->kind = MOUNT_HIDE;
@@ -80,13 +78,15 @@ static bool *ask_tracked(struct survey *survey, const char *path)
 
 static void read_index(const struct survey *survey, const char *path)
 {
+	struct router *const router = &survey->plan->draft->router;
 	const char *const format = git_settings_get(&survey->plan->draft->repo.settings, "extensions", "objectformat");
 	AUTO_FD int fd = file_open_nolinks(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
 	FILE *const index = fd < 0 ? NULL : fdopen(fd, "r");
-	if (!index)
+	if (!router_check(router, index, path))
 		return;
 	fd_take(&fd);
 	git_index_mark(index, format && strcmp(format, "sha256") == 0 ? 32 : 20, &survey->wanted, survey->last);
+	router_check(router, !ferror(index) || errno == EAGAIN, path);
 	fclose(index);
 }
 
@@ -126,7 +126,7 @@ static void cover_secret(struct plan *plan, const struct candidate *candidate)
 	struct draft *const draft = plan->draft;
 	const struct mark mark = { MARK_MASKED, candidate->route.path };
 	/* The command can write the index, so `git add .env` in one run must not unmask it in the next. */
-	const bool was_masked = mark_exists(plan->caller, mark);
+	const bool was_masked = mark_exists(&plan->draft->router, mark);
 	if (*candidate->tracked && !was_masked) {
 		if (candidate->mask.kind == MOUNT_TEXT)
 			*LIST_PUSH(draft->arena, &plan->findings) = (struct audit_event){
@@ -173,8 +173,6 @@ void workfiles_add(struct plan *plan)
 	add_candidates(&survey, &draft->runnable_found, false);
 	add_candidates(&survey, &secrets, true);
 	find_tracked(&survey, &scan);
-	if (scan.failed)
-		draft_fail(plan, &scan.error);
 	for (size_t i = 0; i < survey.candidates.count; i++) {
 		const struct candidate *const candidate = &survey.candidates.items[i];
 		if (candidate->secret)
