@@ -81,16 +81,14 @@ static struct hold *add_hold(struct guard *guard, struct mark mark)
 
 static bool begin_redirect(struct guard *guard, const struct redirect *redirect, struct error *err)
 {
+	struct router *const router = &guard->plan->draft->router;
 	const struct mark mark = { MARK_ABSENT, redirect->path };
+	const bool missing = is_missing(redirect->path);
 	/* A mark that is still there tells of a run that was killed, or has not ended. */
-	struct stat status;
-	if (router_check(&guard->plan->draft->router, lstat(redirect->path, &status) == 0, redirect->path) ||
-	    errno == EACCES) {
-		if (!redirect->foreign && !mark_exists(&guard->plan->draft->router, mark))
-			return true;
-		if (!set_aside(guard->plan, redirect->path, err))
-			return false;
-	}
+	if (!missing && !redirect->foreign && !mark_exists(router, mark))
+		return router_is_sound(router, err);
+	if (!missing && !set_aside(guard->plan, redirect->path, err))
+		return false;
 	struct hold *const hold = add_hold(guard, mark);
 	return redirect->foreign || mark_set(guard->plan->caller, mark, &hold->fd, err);
 }
