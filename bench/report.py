@@ -97,7 +97,9 @@ def write(page: Path, folder: Path, sections: list[Section], versions: str) -> N
     """Writes `page` into `folder`, with the figures in place of those between its markers, and the chart beside it."""
     before, _, rest = page.read_text().partition(BEGIN)
     drawn = [row for section in sections for row in section.rows if row.bound and row.peer and " / " not in row.work]
-    head = f"Measured on {hardware()}, with {versions}.\n\n{tally(sections)}\n\n![ambit beside its peers](benchmarks.svg)\n"
-    figures = "\n".join([head, *(section.text() for section in sections)])
+    head = f"Measured on {hardware()}, with {versions}.\n\n{tally(sections)}\n"
+    figures = "\n".join(
+        [head, "![ambit beside its peers](benchmarks.svg)\n", *(section.text() for section in sections)]
+    )
     (folder / page.name).write_text(before + BEGIN + figures + END + rest.partition(END)[2])
     (folder / "benchmarks.svg").write_text(chart(drawn))

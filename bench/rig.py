@@ -149,7 +149,7 @@ class Rig:
     def size(self, full: int) -> int:
         return max(1, full // 20) if self.quick else full
 
-    def output(self, *command: Word, **options: Any) -> str:
+    def output(self, *command: Word, **options: object) -> str:
         return self.box.host(*command, timeout=PATIENCE_S, **options).ok()
 
     def medians(self, rounds: int, contenders: Mapping[str, Callable[[], list[float]]]) -> Figures:
@@ -161,7 +161,7 @@ class Rig:
         return {name: statistics.median(values) for name, values in samples.items()}
 
     def times(
-        self, command: Command, runs: int, *, inside: Command = (), prepare: str = "", **options: Any
+        self, command: Command, runs: int, *, inside: Command = (), prepare: str = "", **options: object
     ) -> list[float]:
         """Milliseconds from start to exit. With `inside`, the clock itself is in that sandbox."""
         flags = ["-N", "--style=none", "--export-json=/dev/stdout", f"--runs={self.size(runs)}"]
@@ -171,7 +171,7 @@ class Rig:
             self.output(*inside, *command, **options)
         return [seconds * 1000 for seconds in json.loads(result.ok())["results"][0]["times"]]
 
-    def race(self, commands: Mapping[str, Command], runs: int = 40, rounds: int = 7, **options: Any) -> Figures:
+    def race(self, commands: Mapping[str, Command], runs: int = 40, rounds: int = 7, **options: object) -> Figures:
         turns = {name: functools.partial(self.times, command, runs, **options) for name, command in commands.items()}
         return self.medians(rounds, turns)
 

@@ -97,8 +97,8 @@ def scale(rig: Rig) -> Iterator[Row]:
     """Small and large inputs.
 
     Each row gives the cost of the large input beside that of the small one. The goal is the ratio of their sizes, but
-    for the files of the work tree, with which a launch must not grow at all (1.1x allows for noise). A request's time is
-    the mean over a run of wrk, TLS handshakes included. The secrets are in the file store.
+    for the files of the work tree, with which a launch must not grow at all (1.1x allows for noise). A request's time
+    is the mean over a run of wrk, TLS handshakes included. The secrets are in the file store.
     """
     assert rig.nginx
     sizes = (1, rig.size(20_000))

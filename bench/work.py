@@ -8,7 +8,6 @@ import os
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from report import Row
 from rig import Command, Rig, sandbox
@@ -90,7 +89,7 @@ def tools(rig: Rig) -> Iterator[Row]:
     `src/base` with `-O2`. `npm ci` fetches 100 packages of 20 files from nginx, with an empty cache.
     """
 
-    def row(work: str, command: Command, runs: int, **options: Any) -> Row:
+    def row(work: str, command: Command, runs: int, **options: object) -> Row:
         turns = {
             "ambit": lambda: rig.times(command, runs, inside=sandbox("--net", "git"), **options),
             "outside": lambda: rig.times(command, runs, **options),

@@ -8,7 +8,7 @@ import pytest
 from world.enter import CACHE
 from world.models import DONE, Anthropic, Google, OpenAI
 
-PATIENCE_S = 180
+PATIENCE_S = 120
 # Edits a file, and saves all that the agent's processes can tell of their environment.
 COMMAND = "sh tool.sh"
 TOOL = "echo edited >>notes.txt; { env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; } >seen.txt 2>&1; true"
@@ -34,7 +34,7 @@ AGENTS = [
         *("claude", Anthropic, "api.anthropic.com", "ANTHROPIC_API_KEY", "sk-ant-api03-" + "q7" * 46 + "qAA"),
         url_variable="ANTHROPIC_BASE_URL",
         one_shot=["-p", "edit the notes", "--allowedTools", "Bash"],
-        dialogue=[("I trust this folder", [DOWN, ENTER]), ("❯", ["edit the notes", ENTER])],
+        dialogue=[("I trust this folder", [DOWN, ENTER]), ("❯", ["edit the notes", ENTER]), ("1. Yes", [ENTER])],
         instructions="~/.claude/CLAUDE.md",
         skills="~/.claude/skills",
     ),
@@ -62,6 +62,8 @@ def agent(request, box):
     agent = request.param
     if not (CACHE / "agents/bin" / agent.name).exists():
         pytest.skip("run tests/world/install-agents")
+    if agent.name == "gemini" and float(box.host("node", "-p", "parseInt(process.versions.node)").ok()) < 20:
+        pytest.skip("Gemini CLI needs Node 20")
     box.env["PATH"] = f"{CACHE}/agents/bin:{box.env['PATH']}"
     box.env[agent.variable] = agent.key
     box.git("init", "-q")
@@ -81,12 +83,14 @@ def assert_edited_without_the_key(box, agent, shown):
 def test_one_shot_with_the_users_own_instructions(box, net, agent):
     site = net.serve(agent.host, agent.model(agent.key, COMMAND))
     box.write(agent.instructions, "Always mind the walrus.\n")
-    box.write(f"{agent.skills}/own/SKILL.md", "---\nname: own\ndescription: Juggles pelicans.\n---\nJuggle.\n")
+    box.write(
+        f"{agent.skills}/juggle-pelicans/SKILL.md", "---\nname: juggle-pelicans\ndescription: Juggles.\n---\nJuggle.\n"
+    )
     result = box.run("--", agent.name, *agent.one_shot, timeout=PATIENCE_S)
     assert DONE in result.ok()
     assert_edited_without_the_key(box, agent, result.stdout + result.stderr)
     sent = b"".join(request.body for request in site.requests)
-    assert b"mind the walrus" in sent and b"Juggles pelicans" in sent
+    assert b"mind the walrus" in sent and b"juggle-pelicans" in sent
     assert set(net.queries) == {agent.host}
 
 

@@ -39,6 +39,12 @@ def test_without_a_token_the_launch_stops(box):
     assert box.sh("true", *BOARD, env={"GH_TOKEN": token_of("any")}).returncode == 0
 
 
+@pytest.mark.parametrize("host, status", [("api.github.com", 0), ("enterprise.test", 125)])
+def test_a_token_stored_for_another_host_is_not_githubs(box, host, status):
+    box.ambit("secret", "set", "GH_TOKEN", "--host", host, input=token_of("stored")).ok()
+    assert box.sh("true", *BOARD).returncode == status
+
+
 def test_a_gh_that_a_sandbox_could_have_written_is_not_run(box):
     for folder in (box.work, box.tmp):
         box.write(folder / "bin/gh", f"#!/bin/sh\necho {token_of('planted')}\n", 0o755)

@@ -21,6 +21,8 @@ show:
   - .claude/commands
   - .claude/agents
   - .claude/output-styles
+# Its plugins come from GitHub, whose refusal must stay in the summary.
+variables: {CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"}
 skills: [.claude/skills]
 seeds:
   .claude.json:

@@ -2,9 +2,9 @@
 
 #include "base/data.h"
 #include "base/file.h"
+#include "cli/credentials.h"
 #include "env/detect.h"
 #include "policy/grant.h"
-#include "vault/vault.h"
 
 #include <dirent.h>
 #include <unistd.h>
@@ -74,16 +74,13 @@ static bool caller_has_key(struct policy *policy, const struct caller *caller, c
 			   struct error *err)
 {
 	enum vault_source source = VAULT_NOWHERE;
-	struct vault_entry entry = { 0 };
-	struct grant stored = { 0 };
-	if (!vault_locate(caller, wanted->name, &source, err) ||
-	    (source >= VAULT_STORE && !vault_describe(caller, wanted->name, &entry, err)) ||
-	    (entry.host && !grant_parse_host(policy->arena, span_of(entry.host), &stored, err)))
+	struct grant stored;
+	if (!credentials_locate(caller, wanted->name, &source, &stored, err))
 		return false;
 	const bool elsewhere = stored.host && (strcmp(stored.host, wanted->host) != 0 || stored.port != wanted->port);
 	if (elsewhere)
 		policy_warn(policy, wanted->origin, "%s is stored for %s, so it is not sent to %s; add --secret %s@%s",
-			    wanted->name, entry.host, wanted->host, wanted->name, wanted->host);
+			    wanted->name, stored.host, wanted->host, wanted->name, wanted->host);
 	*has = source != VAULT_NOWHERE && !elsewhere;
 	return true;
 }

@@ -6,7 +6,6 @@
 #include "policy/github.h"
 #include "policy/grant.h"
 #include "policy/words.h"
-#include "vault/vault.h"
 
 enum {
 	GH_TIMEOUT_MS = 20 * 1000,
@@ -25,17 +24,32 @@ struct resolver {
 	struct policy *policy;
 	struct plan *plan;
 	bool fetch;
+	struct table *first; /* name: its first credential, so that a value is fetched once */
 };
 
-static bool locate(const struct caller *caller, struct credential *credential, struct error *err)
+bool credentials_locate(const struct caller *caller, const char *name, enum vault_source *source, struct grant *stored,
+			struct error *err)
 {
-	enum vault_source source = VAULT_NOWHERE;
-	if (!vault_locate(caller, credential->grant.name, &source, err))
-		return false;
+	struct vault_entry entry = { 0 };
+	*stored = (struct grant){ .name = name };
+	return vault_locate(caller, name, source, err) &&
+	       (*source < VAULT_STORE || vault_describe(caller, name, &entry, err)) &&
+	       (!entry.host || grant_parse_host(caller->arena, span_of(entry.host), stored, err));
+}
+
+static void set_source(struct credential *credential, enum vault_source source)
+{
 	credential->source = source_names[source];
 	credential->missing = source == VAULT_NOWHERE;
 	credential->rotates = source == VAULT_COMMAND;
-	return true;
+}
+
+static bool is_github(const struct grant *grant)
+{
+	for (const char *const *host = github_hosts; *host; host++)
+		if (grant->port == HTTPS_PORT && strcmp(grant->host, *host) == 0)
+			return true;
+	return false;
 }
 
 /* A line break would let the value write headers of its own, and servers drop space at either end. */
@@ -69,7 +83,7 @@ static bool remember(const struct resolver *resolver, const struct credential *f
 	struct credential *const first = arena_alloc(arena, sizeof(*first));
 	*first = *found;
 	*LIST_PUSH(arena, &resolver->credentials->granted) = *found;
-	table_put(arena, &resolver->credentials->first, span_of(found->grant.name), first);
+	table_put(arena, resolver->first, span_of(found->grant.name), first);
 	plan_set(resolver->plan, found->grant.name, placeholder_of(arena, found));
 	return !found->value || check_value(found, err);
 }
@@ -103,20 +117,26 @@ static bool ask_gh(const struct resolver *resolver, struct credential *token, st
 	return ran && (token->missing || secret_new(value, &token->value, err));
 }
 
+/* Both names in the environment come before either in the store. A token stored for another host is none. */
 static bool find_github_token(const struct resolver *resolver, struct credential *token, struct error *err)
 {
+	static const char *const names[] = { "GH_TOKEN", "GITHUB_TOKEN" };
 	const struct caller *const caller = resolver->plan->caller;
-	struct credential other = *token;
-	token->grant.name = "GH_TOKEN";
-	other.grant.name = "GITHUB_TOKEN";
-	if (!locate(caller, token, err))
-		return false;
-	if (token->source != source_names[VAULT_ENVIRONMENT]) {
-		if (!locate(caller, &other, err))
+	enum vault_source best = VAULT_NOWHERE;
+	token->grant.name = names[0];
+	for (size_t i = 0; i < COUNT(names) && best != VAULT_ENVIRONMENT; i++) {
+		enum vault_source source = VAULT_NOWHERE;
+		struct grant stored;
+		if (!credentials_locate(caller, names[i], &source, &stored, err))
 			return false;
-		if (other.source == source_names[VAULT_ENVIRONMENT] || (token->missing && !other.missing))
-			*token = other;
+		if (source == VAULT_NOWHERE || (stored.host && !is_github(&stored)))
+			continue;
+		if (best == VAULT_NOWHERE || source == VAULT_ENVIRONMENT) {
+			best = source;
+			token->grant.name = names[i];
+		}
 	}
+	set_source(token, best);
 	if (token->missing)
 		return ask_gh(resolver, token, err);
 	return !resolver->fetch || vault_fetch(caller, token->grant.name, &token->value, err);
@@ -197,18 +217,10 @@ static bool complete_grant(const struct resolver *resolver, struct grant *grant,
 	       policy_allow_grant(policy, grant, err);
 }
 
-static bool is_github(const struct grant *grant)
-{
-	for (const char *const *host = github_hosts; *host; host++)
-		if (grant->port == HTTPS_PORT && strcmp(grant->host, *host) == 0)
-			return true;
-	return false;
-}
-
 static bool add_secret(const struct resolver *resolver, struct grant *grant, struct error *err)
 {
 	const struct caller *const caller = resolver->plan->caller;
-	const struct credential *const first = table_get(&resolver->credentials->first, span_of(grant->name));
+	const struct credential *const first = table_get(resolver->first, span_of(grant->name));
 	if (!complete_grant(resolver, grant, err))
 		return false;
 	/* One placeholder would then have two sets of rules on one host. */
@@ -218,8 +230,11 @@ static bool add_secret(const struct resolver *resolver, struct grant *grant, str
 	if (first)
 		return repeat(resolver, first, grant, false, err);
 	struct credential found = { .grant = *grant };
-	if (!locate(caller, &found, err) || (resolver->fetch && !vault_fetch(caller, grant->name, &found.value, err)))
+	enum vault_source source = VAULT_NOWHERE;
+	if (!vault_locate(caller, grant->name, &source, err) ||
+	    (resolver->fetch && !vault_fetch(caller, grant->name, &found.value, err)))
 		return false;
+	set_source(&found, source);
 	if (resolver->fetch && !found.value) {
 		error_set(err, 0, NULL, "there is no secret %s", grant->name);
 		return error_hint(err, "export it, or store it with `ambit secret set %s`", grant->name);
@@ -230,7 +245,8 @@ static bool add_secret(const struct resolver *resolver, struct grant *grant, str
 bool credentials_resolve(struct credentials *credentials, struct policy *policy, struct plan *plan, const char *command,
 			 bool fetch, struct error *err)
 {
-	const struct resolver resolver = { credentials, policy, plan, fetch };
+	struct table first = { 0 };
+	const struct resolver resolver = { credentials, policy, plan, fetch, &first };
 	plan_set(plan, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
 	/* No SSH key is inside. In every tier, since a public repository needs no credential over HTTPS. */
 	plan_git_config(plan, "url.https://github.com/.insteadOf", "git@github.com:");

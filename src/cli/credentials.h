@@ -4,6 +4,7 @@
 #include "base/secret.h"
 #include "cli/agent.h"
 #include "plan/plan.h"
+#include "vault/vault.h"
 
 struct credential {
 	struct grant grant;
@@ -17,7 +18,6 @@ struct credential {
 /* Starts as { 0 }. */
 struct credentials {
 	LIST(struct credential) granted;
-	struct table first; /* name: the first credential of that name, so that a value is fetched once */
 	struct agent agent;
 };
 
@@ -28,6 +28,9 @@ struct credentials {
  */
 MUST_USE bool credentials_resolve(struct credentials *credentials, struct policy *policy, struct plan *plan,
 				  const char *command, bool fetch, struct error *err);
+/* vault_locate, and in *stored the host that a value in the store was recorded for, if any. */
+MUST_USE bool credentials_locate(const struct caller *caller, const char *name, enum vault_source *source,
+				 struct grant *stored, struct error *err);
 /* Gives the private home what the run's agent, which there must be, needs to start. */
 void credentials_seed_home(const struct credentials *credentials, const struct plan *plan, int home);
 /* Wipes the values. */
