@@ -180,8 +180,6 @@ def test_mode_owner_attributes_and_links_stay(user):
     real = user.write("~/dot files/mcp.json", server())
     link = user.home / "mcp.json"
     link.symlink_to("dot files/mcp.json")
-    groups = [group for group in os.getgroups() if group != os.getgid()]
-    os.chown(real, -1, groups[0] if groups else -1)
     entries = [(1, 6, -1), (2, 4, os.getuid()), (4, 0, -1), (16, 4, -1), (32, 0, -1)]
     access_list = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *entry) for entry in entries)
     os.setxattr(real, "system.posix_acl_access", access_list)
@@ -195,6 +193,14 @@ def test_mode_owner_attributes_and_links_stay(user):
     assert os.getxattr(real, "system.posix_acl_access") == access_list
     assert link.is_symlink()
     assert link.read_text() == server()
+
+
+def test_root_leaves_a_file_with_its_owner(root_box, tmp_path):
+    path = root_box.write(tmp_path / "mcp.json", server(), 0o600)
+    os.chown(path, 1234, 5678)
+    root_box.ambit("secret", "migrate", path).ok()
+    assert VALUE not in path.read_text()
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 5678)
 
 
 def test_a_hard_link_is_neither_broken_nor_left_with_the_secret(user):
