@@ -15,8 +15,8 @@ ADDRESS = ("127.0.0.1", 3128)
 
 def start(box, *flags, listen="127.0.0.1:3128", **options):
     proxy = box.start("proxy", "--listen", listen, *flags, **options)
-    wait_for(lambda: "listening on" in proxy.error_file.read_text() or proxy.poll() is not None)
-    assert proxy.poll() is None, proxy.error_file.read_text()
+    wait_for(lambda: "listening on" in proxy.errors() or proxy.poll() is not None)
+    assert proxy.poll() is None, proxy.errors()
     return proxy
 
 
@@ -42,9 +42,9 @@ def status(data):
 def test_the_tier_is_chosen_and_logged(box, net, flags, ambient, tier):
     net.serve("api.github.com")
     proxy = start(box, *flags, env={"CB_NET": ambient})
-    assert f"network tier {tier};" in proxy.error_file.read_text()
+    assert f"network tier {tier};" in proxy.errors()
     assert status(head("api.github.com:443")) == ("200" if tier == "board" else "403")
-    assert f"{'allowed' if tier == 'board' else 'refused'} api.github.com" in proxy.error_file.read_text()
+    assert f"{'allowed' if tier == 'board' else 'refused'} api.github.com" in proxy.errors()
 
 
 def test_each_status(box, net):
@@ -71,7 +71,7 @@ def test_bytes_sent_ahead_are_kept_and_the_server_name_is_checked(box, net):
         read_all(client)
         wait_for(lambda count=count: len(seen) == count)
     assert seen == [b"", good]
-    assert "refused a.test: the TLS server name is b.test" in proxy.error_file.read_text()
+    assert "refused a.test: the TLS server name is b.test" in proxy.errors()
 
 
 def test_a_slow_head_times_out_and_delays_nobody(box, net):
@@ -119,7 +119,7 @@ def test_only_listed_clients_may_use_another_address(box, net):
     proxy = start(box, "--allow", "a.test:7000", "--clients", "2001:db8::/32, 10.77.0.8/30", listen=f"{PUBLIC}:3128")
     with pytest.raises(ConnectionError):
         send(head("a.test:7000"), (PUBLIC, 3128), source_address=("10.77.0.12", 0)).recv(99)
-    assert "refused 10.77.0.12" in proxy.error_file.read_text() and net.connections == []
+    assert "refused 10.77.0.12" in proxy.errors() and net.connections == []
     assert read_all(send(head("a.test:7000"), (PUBLIC, 3128), source_address=("10.77.0.11", 0)))[0].endswith(b"hi")
 
 

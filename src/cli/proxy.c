@@ -9,7 +9,7 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/resource.h>
+
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -135,10 +135,9 @@ static void on_signal(int number, short what, void *context)
 static bool prepare_process(struct proxy *proxy, struct error *err)
 {
 	static const int stops[COUNT(proxy->signals)] = { SIGTERM, SIGINT };
-	struct rlimit limit;
+
 	signal(SIGPIPE, SIG_IGN);
-	if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+
 	if (!loop_new(&proxy->base, err))
 		return false;
 	for (size_t i = 0; i < COUNT(stops); i++)

@@ -53,22 +53,10 @@ bool company_proxy_parse(const char *url, struct company_proxy *proxy)
 
 static void add_basic(struct span login, struct buf *out)
 {
-	static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 	AUTO_BUF struct buf plain = { 0 };
-	for (size_t i = 0; i < login.len; i++) {
-		const char *const c = login.ptr + i;
-		const bool escape = *c == '%' && i + 2 < login.len && char_hex(c[1]) >= 0 && char_hex(c[2]) >= 0;
-		buf_add_char(&plain, (char)(escape ? char_hex(c[1]) * 16 + char_hex(c[2]) : *c));
-		i += escape ? 2 : 0;
-	}
+	buf_add_percent_decoded(&plain, login);
 	buf_add(&plain, memchr(login.ptr, ':', login.len) ? SPAN("") : SPAN(":"));
-	for (size_t i = 0; i < plain.len; i += 3) {
-		uint32_t group = 0;
-		for (size_t j = 0; j < 3; j++)
-			group = group << 8 | (i + j < plain.len ? (uint8_t)plain.ptr[i + j] : 0U);
-		for (size_t j = 0; j < 4; j++)
-			buf_add_char(out, (char)(i + j <= plain.len ? digits[group >> (18 - 6 * j) & 63] : '='));
-	}
+	buf_add_base64(out, buf_span(&plain));
 }
 
 void company_proxy_request(const struct company_proxy *proxy, const char *name, uint16_t port, struct buf *out)

@@ -109,15 +109,16 @@ bool gate_is_listening(const struct gate *gate, uint16_t port, void (*serve)(str
 size_t gate_ports(const struct policy *policy, struct arena *arena, uint16_t **ports)
 {
 	static const uint16_t likely[] = { HTTPS_PORT, PORT_HTTP, PORT_SSH };
-	uint8_t seen[(UINT16_MAX + 1) / 8] = { 0 };
+	struct table seen = { 0 };
 	LIST(uint16_t) list = { 0 };
 	for (size_t i = 0; i < COUNT(likely) + policy->allow.count; i++) {
 		const struct host_rule *const rule = i < COUNT(likely) ? NULL : &policy->allow.items[i - COUNT(likely)];
-		const uint16_t port = rule ? rule->port : likely[i];
-		if ((rule && rule->kind == HOST_LOOPBACK) || seen[port / 8] & 1 << port % 8)
+		const uint16_t *const port = rule ? &rule->port : &likely[i];
+		const struct span key = span_make(port, sizeof(*port));
+		if ((rule && rule->kind == HOST_LOOPBACK) || table_get(&seen, key))
 			continue;
-		seen[port / 8] |= (uint8_t)(1 << port % 8);
-		*LIST_PUSH(arena, &list) = port;
+		table_put(arena, &seen, key, &seen);
+		*LIST_PUSH(arena, &list) = *port;
 	}
 	*ports = list.items;
 	return list.count;

@@ -15,7 +15,7 @@
 
 static struct arena arena;
 static struct caller caller = { .arena = &arena };
-static struct log_reader reader;
+static struct log_reader reader = { .fd = -1 };
 static int folder = -1;
 
 static int make_state(void **state)
@@ -49,12 +49,12 @@ static struct audit *start(void)
 	return audit;
 }
 
-static int open_last(void)
+static void open_last(void)
 {
 	const struct strings logs = runs_list(&arena, folder, RUNS_LOG, NULL, "/work");
+	fd_close(&reader.fd);
 	reader = (struct log_reader){ .fd = logs.count > 0 ? openat(folder, logs.items[0], O_RDONLY | O_CLOEXEC) : -1 };
 	assert_true(reader.fd >= 0);
-	return reader.fd;
 }
 
 static uint64_t number(const struct log_line *line, enum log_field field)
@@ -73,7 +73,7 @@ static void repeats_are_counted(void **state)
 		assert_true(
 			audit_record(audit, &(struct audit_event){ AUDIT_TRAFFIC, .subject = "a.test", .sent = 2 }));
 	audit_close(audit, 7, true);
-	AUTO_FD int log = open_last();
+	open_last();
 	assert_true(log_read(&reader, &line) && number(&line, LOG_COUNT) == 1 && number(&line, LOG_SENT) == 2);
 	assert_non_null(strptime(arena_copy(&arena, line.fields[LOG_TIME]), "%Y-%m-%dT%H:%M:%S.", &parts));
 	assert_in_range(time(NULL) + 1 - timegm(&parts), 0, 600);
@@ -100,13 +100,13 @@ static void a_flood_is_bounded_and_hides_no_other_kind(void **state)
 	}
 	audit_record(audit, &(struct audit_event){ AUDIT_REQUEST, .refused = true, .detail = "DELETE /late" });
 	audit_close(audit, 0, true);
-	AUTO_FD int log = open_last();
+	open_last();
 	while (log_read(&reader, &line)) {
 		count += number(&line, LOG_COUNT);
 		found = found || span_is(line.fields[LOG_DETAIL], "DELETE /late");
 	}
 	assert_true(found && count == 100001 && reader.damaged == 0);
-	assert_in_range(lseek(log, 0, SEEK_END), 1 << 20, 3 << 20);
+	assert_in_range(lseek(reader.fd, 0, SEEK_END), 1 << 20, 3 << 20);
 }
 
 static void old_logs_go_but_never_a_live_one(void **state)
