@@ -2,12 +2,14 @@
 
 import contextlib
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 from places import attempts, readable, refusal, save_by_rename, shell, writable
-from world.box import wait_for
-from world.enter import bind, mount, unmount
+from world.box import AMBIT, wait_for
+from world.enter import BUILD, bind, mount, unmount
 
 
 def test_only_the_system_and_the_work_folder_are_there(box):
@@ -140,6 +142,15 @@ def test_role_files_cannot_be_changed(box):
     assert attempts(box, ["mv team gone", "mv ~/.config/ambit ~/.config/gone"], *flags) == []
 
 
+def test_ambit_installed_in_the_work_folder_cannot_be_changed(box):
+    own = box.write("bin/ambit", AMBIT.read_bytes(), 0o755)
+    shutil.copytree(BUILD / "libexec", box.work / "libexec", ignore=shutil.ignore_patterns("*.p"))
+    script = "rm bin/ambit; rm libexec/ambit/ambit-broker; touch bin/other"
+    box.host(own, "run", "sh", "-c", script).ok()
+    assert own.exists()
+    assert (box.work / "libexec/ambit/ambit-broker").exists()
+
+
 def test_cbnet(box):
     role = box.write(box.tmp / "team/roles/dev.yaml", "net: none\n")
     box.write(box.tmp / "board", "x")
@@ -258,6 +269,28 @@ def test_root_cannot_read_what_others_cannot(root_box):
     assert readable(root_box, ["/etc/shadow", "/etc/passwd"]) == ["/etc/passwd"]
     private = "find /etc ! -type l ! -perm -o=r -readable"
     assert root_box.sh(f"{private} 2>/dev/null; true").ok() == ""
+
+
+def test_root_sees_a_change_of_mode_in_etc_at_once(root_box):
+    with own_etc(root_box) as etc:
+        key = root_box.write(etc / "app/key", "x")
+        cache = root_box.state / "cache/etc-names"
+        cache.unlink(missing_ok=True)
+
+        # Not through the box, which would change each file's owner and so its stamp.
+        def read(name):
+            script = f"cat /etc/app/{name} 2>/dev/null"
+            options = {"env": root_box.env, "cwd": root_box.work, "user": 0, "group": 0, "stdin": subprocess.DEVNULL}
+            return subprocess.run(
+                [AMBIT, "run", "sh", "-c", script], capture_output=True, check=False, **options
+            ).stdout
+
+        root_box.run("true").ok()
+        wait_for(lambda: read("key") == b"x" and cache.exists())
+        key.chmod(0o600)
+        assert read("key") == b""
+        os.chown(root_box.write(etc / "app/new", "x", 0o600), 0, 0)
+        assert read("new") == b""
 
 
 def test_root_is_an_ordinary_user_under_nested(root_box):

@@ -64,7 +64,9 @@ def test_a_new_branch_is_pushed_and_pulled_in_one_run(box, github):
 
 def test_only_the_name_and_email_come_in(box):
     repository(box)
-    box.write("~/.gitconfig", f'[user]\nname = A "\\"B\\""\n[alias]\nx = y\n[includeIf "gitdir:{box.work}/"]\npath = job\n')
+    box.write(
+        "~/.gitconfig", f'[user]\nname = A "\\"B\\""\n[alias]\nx = y\n[includeIf "gitdir:{box.work}/"]\npath = job\n'
+    )
     job = box.write("~/job", "[user]\nemail = one@example.test\n")
     script = "git config user.name; git config user.email; git config alias.x; true"
     assert box.sh(script).ok() == 'A "B"\none@example.test\n'
@@ -99,7 +101,10 @@ def test_a_work_tree_that_holds_the_home_is_not_shown(box):
 
 def test_a_read_only_run_cannot_write_the_repository(box):
     cwd = linked(box, repository(box))
-    assert attempts(box, ["git log", "git status", "git branch new"], "--fs-work=ro", cwd=cwd) == ["git log", "git status"]
+    assert attempts(box, ["git log", "git status", "git branch new"], "--fs-work=ro", cwd=cwd) == [
+        "git log",
+        "git status",
+    ]
 
 
 def test_hooks_and_config_are_read_only(box):
@@ -107,7 +112,11 @@ def test_hooks_and_config_are_read_only(box):
     repository(box, box.work / "embedded")
     box.git("submodule", "-q", "add", "./embedded")
     guarded = [
-        *(f"{gitdir}/{name}" for gitdir in (".git", ".git/modules/libs/one", "embedded/.git") for name in ("config", "hooks/x")),
+        *(
+            f"{gitdir}/{name}"
+            for gitdir in (".git", ".git/modules/libs/one", "embedded/.git")
+            for name in ("config", "hooks/x")
+        ),
         "libs/one/.git",
     ]
     assert writable(box, [*guarded, ".git/HEAD", "libs/one/README"]) == [".git/HEAD", "libs/one/README"]
@@ -216,7 +225,7 @@ def test_files_that_the_config_leads_to(box):
     repository(box, None, ("hooks/tracked", "scripts/tracked"))
     for name in ("hooks/pre-commit", "scripts/linked", "second", ".git/extra"):
         box.write(name)
-    box.write("first", "[includeIf \"onbranch:x\"]\npath = second\n[core]\nhooksPath = hooks\n")
+    box.write("first", '[includeIf "onbranch:x"]\npath = second\n[core]\nhooksPath = hooks\n')
     (box.work / ".git/hooks/post-merge").symlink_to("../../scripts/linked")
     for path in ("../first", "extra", "../missing"):
         box.git("config", "--add", "include.path", path)

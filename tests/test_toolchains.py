@@ -30,7 +30,12 @@ LAYOUTS = {
         },
         ".local/state/history .local/share/other/x",
     ),
-    "pyenv": (".pyenv/shims", ".pyenv/shims/tool .pyenv/libexec/pyenv .pyenv/versions/3/bin/x .pyenv/version", {}, ".pypirc"),
+    "pyenv": (
+        ".pyenv/shims",
+        ".pyenv/shims/tool .pyenv/libexec/pyenv .pyenv/versions/3/bin/x .pyenv/version",
+        {},
+        ".pypirc",
+    ),
     "uv": (
         ".local/bin",
         ".local/share/uv/tools/tool/bin/tool .local/share/uv/python/cpython/bin/python3",
@@ -162,7 +167,9 @@ def test_npm_ci_at_tier_git(box, net):
     integrity = "sha512-" + base64.b64encode(hashlib.sha512(packed.getvalue()).digest()).decode()
     package = {"version": "1.0.0", "resolved": "https://npm.test/a/-/a-1.0.0.tgz", "integrity": integrity}
     box.write("package.json", json.dumps(root))
-    box.write("package-lock.json", json.dumps({"lockfileVersion": 3, "packages": {"": root, "node_modules/a": package}}))
+    box.write(
+        "package-lock.json", json.dumps({"lockfileVersion": 3, "packages": {"": root, "node_modules/a": package}})
+    )
     script = "npm ci --fetch-retries=0 --no-audit --no-update-notifier >&2 && ls node_modules"
     assert box.sh(script, "--net=board").returncode != 0
     assert box.sh(script, "--net=git").ok() == "a\n"

@@ -91,6 +91,9 @@ void system_set_variables(struct plan *plan);
 MUST_USE bool system_read(struct plan *plan, const char *path, struct buf *text);
 void system_replace(struct plan *plan, const char *path, struct span text);
 
+/* etc.c */
+void etc_hide_private(struct plan *plan);
+
 /* toolchain.c */
 void toolchains_add(struct plan *plan, const char *command);
 

@@ -239,6 +239,20 @@ static bool add_role(struct plan *plan, const struct policy *policy, struct erro
 	return true;
 }
 
+/* Installed in a project, as by `make install PREFIX=.`, ambit must still not be the command's to change. */
+static void protect_self(struct plan *plan)
+{
+	struct arena *const arena = plan->draft->arena;
+	const struct origin origin = { "ambit itself", 0 };
+	char self[PATH_MAX] = "";
+	if (!router_check(&plan->draft->router, readlink("/proc/self/exe", self, sizeof(self) - 1) > 0,
+			  "/proc/self/exe") ||
+	    !repo_is_writable(plan, self))
+		return;
+	plan_protect(plan, self, origin);
+	plan_protect(plan, path_join(arena, path_parent(arena, path_parent(arena, self)), "libexec/ambit"), origin);
+}
+
 static enum mount_kind kind_for(enum access access)
 {
 	return access == ACCESS_WRITE ? MOUNT_WRITE : MOUNT_READ;
@@ -270,6 +284,7 @@ bool plan_finish(struct plan *plan, const struct policy *policy, const char *com
 				 .path = plan->work,
 				 .source = plan->work,
 				 .origin = { "fs_work", 0 } });
+	protect_self(plan);
 	toolchains_add(plan, command);
 	git_guard_add(plan, kind_for(policy->fs_work));
 	workfiles_add(plan);

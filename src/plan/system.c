@@ -3,10 +3,7 @@
 #include "base/file.h"
 #include "plan/draft.h"
 
-#include <dirent.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -14,7 +11,6 @@
 
 enum {
 	SYSTEM_FILE_MAX = 16 * 1024 * 1024,
-	ETC_DEPTH_MAX = 32,
 };
 
 static const struct origin system_origin = { "the system", 0 };
@@ -113,54 +109,19 @@ static void copy_ssh_drop_ins(struct plan *plan)
 	}
 }
 
-/* Even without capabilities, root can read what root owns. A mode can change at any time, so nothing is cached. */
-// NOLINTNEXTLINE(misc-no-recursion): bounded by ETC_DEPTH_MAX
-static bool hide_private(struct plan *plan, int parent, const char *path, uint32_t depth)
-{
-	struct router *const router = &plan->draft->router;
-	AUTO_ARENA struct arena scratch = { 0 };
-	AUTO_FD int folder = openat(parent, depth > 0 ? path_leaf(path) : path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	struct children children = { 0 };
-	if (!router_check(router, folder >= 0 && folder_read(&scratch, folder, &children), path))
-		return false;
-	for (size_t i = 0; i < children.count; i++) {
-		const struct child *const child = &children.items[i];
-		const mode_t needed = child->type == DT_DIR ? S_IROTH | S_IXOTH : S_IROTH;
-		struct stat status;
-		if (child->type == DT_LNK)
-			continue;
-		bool shown =
-			router_check(router, fstatat(folder, child->name, &status, AT_SYMLINK_NOFOLLOW) == 0, path) &&
-			(status.st_mode & needed) == needed;
-		if (shown && child->type == DT_DIR)
-			shown = depth < ETC_DEPTH_MAX &&
-				hide_private(plan, folder, path_join(&scratch, path, child->name), depth + 1);
-		if (!shown)
-			rule_cover(plan, RANK_GUARD,
-				   (struct mount){ .kind = MOUNT_HIDE,
-						   .path = path_join(plan->draft->arena, path, child->name),
-						   .optional = true,
-						   .origin = { "not world-readable", 0 } });
-	}
-	return true;
-}
-
 void system_add(struct plan *plan)
 {
 	static const char *const scratch[] = { "/tmp", "/var/tmp", "/run" };
 	struct span rest = data_get("files/system.txt");
-	struct error err;
 	for (struct span line; data_next_line(&rest, &line);)
 		plan_show(plan, arena_copy(plan->draft->arena, line), system_origin);
 	for (size_t i = 0; i < COUNT(scratch); i++)
 		rule_add(plan, RANK_BASE,
 			 (struct mount){ .kind = MOUNT_SCRATCH, .path = scratch[i], .origin = system_origin });
-	if (geteuid() != 0) {
+	if (geteuid() == 0)
+		etc_hide_private(plan);
+	else
 		copy_ssh_drop_ins(plan);
-	} else if (!hide_private(plan, AT_FDCWD, "/etc", 0)) {
-		error_set(&err, errno, NULL, "cannot list /etc");
-		router_fail(&plan->draft->router, &err);
-	}
 	add_network_files(plan);
 	add_account(plan);
 }
