@@ -105,9 +105,14 @@ def test_instructions_come_in_read_only_and_logins_stay_out(box):
     assert box.sh(f"{script}; ! grep -R private ~", *CLAUDE).ok() == "public\n" * 3
 
 
-def test_seeds_keep_what_the_agent_saved(box):
+@pytest.mark.parametrize("start, newline", [("", "\n"), ("\ufeff", "\r\n")])
+def test_seeds_keep_what_the_agent_saved(box, start, newline):
+    toml = f'{start}openai_base_url = "https://old.test" # set by ambit{newline}model = "x"{newline}'
+    box.sh("mkdir ~/.codex; cat >~/.codex/config.toml", input=toml).ok()
+    assert box.sh("cat ~/.codex/config.toml", *CODEX).ok() == f'model = "x"{newline}'
+
     saved = {"hasCompletedOnboarding": False, "customApiKeyResponses": {"approved": ["other"]}, "theme": "é"}
-    box.sh("cat >~/.claude.json", input=json.dumps(saved)).ok()
+    box.sh("cat >~/.claude.json", input=start + json.dumps(saved, indent=1).replace("\n", newline)).ok()
     saved["customApiKeyResponses"]["approved"].append("API_KEY_not_a_secret")
     for _ in range(2):
         assert json.loads(box.sh("cat ~/.claude.json", *CLAUDE).ok()) == saved

@@ -34,7 +34,7 @@ AGENTS = [
         *("claude", Anthropic, "api.anthropic.com", "ANTHROPIC_API_KEY", "sk-ant-api03-" + "q7" * 46 + "qAA"),
         url_variable="ANTHROPIC_BASE_URL",
         one_shot=["-p", "edit the notes", "--allowedTools", "Bash"],
-        dialogue=[("I trust this folder", [DOWN, ENTER]), ("❯", ["edit the notes", ENTER]), ("1. Yes", [ENTER])],
+        dialogue=[("I trust this folder", [DOWN, ENTER]), ("❯", ["edit the notes", ENTER]), ("want to proceed", [DOWN, ENTER])],
         instructions="~/.claude/CLAUDE.md",
         skills="~/.claude/skills",
     ),

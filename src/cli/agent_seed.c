@@ -69,10 +69,16 @@ static bool open_folder(int home, const char *name, int *folder, struct error *e
 	return outer.st_dev == inner.st_dev || fail(err, NULL, "%s is the host's", name);
 }
 
-/* No file is as good as an empty one. */
+/* No file is as good as an empty one. Drops a byte-order mark, which must not end up below an added line. */
 static bool read_settings(int folder, const char *name, struct buf *text, struct error *err)
 {
-	return file_read_nolinks(folder, name, SETTINGS_MAX, text, err) || err->code == ENOENT;
+	AUTO_BUF struct buf saved = { 0 };
+	if (!file_read_nolinks(folder, name, SETTINGS_MAX, &saved, err))
+		return err->code == ENOENT;
+	struct span content = buf_span(&saved);
+	span_eat(&content, SPAN("\xef\xbb\xbf"));
+	buf_add(text, content);
+	return true;
 }
 
 static bool load(int folder, const char *name, json_t **settings, struct error *err)
@@ -119,7 +125,7 @@ static bool seed_toml(int folder, const char *name, const struct node *seed, con
 		return false;
 	struct span text = before.len > 0 ? buf_span(&before) : seed->text;
 	struct span rest = text;
-	if (span_ends(span_cut(&rest, '\n'), SPAN(OWN_LINE)))
+	if (span_ends(span_trim(span_cut(&rest, '\n')), SPAN(OWN_LINE)))
 		text = rest;
 	if (url && !strstr(text.ptr, URL_SETTING))
 		buf_printf(&after, URL_SETTING " = \"%s\"" OWN_LINE "\n", url);
