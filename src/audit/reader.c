@@ -34,9 +34,9 @@ static bool take_value(struct span *rest, struct span *value)
 {
 	*rest = span_trim(*rest);
 	size_t len = 0;
-	while (len < rest->len && (char_is_alnum(rest->ptr[len]) || rest->ptr[len] == '-'))
+	while (len < rest->len && (char_is_alnum(rest->ptr[len]) || rest->ptr[len] == '-' || rest->ptr[len] == '.'))
 		len++;
-	*value = span_head(*rest, len);
+	*value = span_is(span_head(*rest, len), "null") ? SPAN("") : span_head(*rest, len);
 	*rest = span_skip(*rest, len);
 	return len > 0 || take_string(rest, value);
 }

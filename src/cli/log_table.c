@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 enum {
+	TIME_WIDTH = 9,
 	VERB_WIDTH = 9,
 	SUBJECT_WIDTH = 30,
 };
@@ -77,8 +78,15 @@ static void add_heading(const struct log_line *line, struct buf *out)
 	AUTO_BUF struct buf heading = { 0 };
 	add_note("Run ", line->fields[LOG_RUN], &heading);
 	add_note(" in ", line->fields[LOG_WORK], &heading);
-	buf_printf(out, "%s\n%-9s%-*s%-*s%s\n", buf_text(&heading), "UTC", VERB_WIDTH, "EVENT", SUBJECT_WIDTH,
-		   "SUBJECT", "DETAIL");
+	buf_printf(out, "%s\n%-*s%-*s%-*s%s\n", buf_text(&heading), TIME_WIDTH, "UTC", VERB_WIDTH, "EVENT",
+		   SUBJECT_WIDTH, "SUBJECT", "DETAIL");
+}
+
+/* A time that is not in UTC, as the heading says, is shown whole. */
+static struct span clock_of(struct span time)
+{
+	return span_ends(time, SPAN("Z")) ? span_head(span_skip(time, strlen("YYYY-MM-DDT")), strlen("hh:mm:ss"))
+					  : time;
 }
 
 void log_table_add(const struct log_line *line, bool colour, struct buf *out)
@@ -91,7 +99,7 @@ void log_table_add(const struct log_line *line, bool colour, struct buf *out)
 		return;
 	if (log_line_is(line, AUDIT_START))
 		add_heading(line, out);
-	add_column(span_head(span_skip(fields[LOG_TIME], strlen("YYYY-MM-DDT")), strlen("hh:mm:ss")), 9, out);
+	add_column(clock_of(fields[LOG_TIME]), TIME_WIDTH, out);
 	buf_add(out, red ? SPAN("\x1b[31m") : SPAN(""));
 	add_column(verdict.len > 0 ? verdict : fields[LOG_EVENT], VERB_WIDTH, out);
 	buf_add(out, red ? SPAN("\x1b[0m") : SPAN(""));
