@@ -206,6 +206,16 @@ def test_check_finds_secrets_in_env(box):
     assert box.ambit("check").returncode == 125
 
 
+def test_check_finds_paths_that_no_run_gets(box):
+    box.write("~/notes/a")
+    box.write("r.yaml", "read: [/opt, ~/elsewhere, relative]\nwrite: ~/notes\n")
+    box.ambit("check", box.work / "r.yaml", cwd=box.home).ok()
+    for text in ("write: ~/", "write: /", "read: /proc"):
+        box.write("r.yaml", text)
+        result = box.ambit("check", "r.yaml")
+        assert (result.returncode, "ambit: " + result.stdout) == (1, refusal(box, "--role", "r.yaml"))
+
+
 def test_the_schema_agrees_with_the_loader(box):
     schema = json.loads((BUILD / "schema/role.schema.json").read_text())
     jsonschema.Draft7Validator.check_schema(schema)

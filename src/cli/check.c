@@ -5,6 +5,7 @@
 #include "cli/options.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 static void print_problem(const char *problem, const char *fix)
 {
@@ -35,6 +36,34 @@ static bool check_variables(const struct caller *caller, const struct policy *ro
 	return good;
 }
 
+/* The entries that name the same, existing place from any work folder. */
+static struct entries fixed_paths(const struct caller *caller, const struct policy *role, const struct entries *entries)
+{
+	struct entries kept = { 0 };
+	for (size_t i = 0; i < entries->count; i++) {
+		const char *const text = entries->items[i].text;
+		const char *const path =
+			text[0] == '~' ? arena_printf(role->arena, "%s%s", caller->home, text + 1) : text;
+		if (path[0] == '/' && access(path, F_OK) == 0)
+			*LIST_PUSH(role->arena, &kept) = entries->items[i];
+	}
+	return kept;
+}
+
+/* What no run may be given, such as the whole home. A role has no work folder yet, so /usr stands in. */
+static bool check_paths(const struct caller *caller, const struct policy *role, struct error *err)
+{
+	struct caller scratch = *caller;
+	struct policy policy;
+	struct plan plan;
+	policy_init(&policy, role->arena);
+	policy.fs_work = ACCESS_READ;
+	policy.read = fixed_paths(caller, role, &role->read);
+	policy.write = fixed_paths(caller, role, &role->write);
+	return policy.read.count + policy.write.count == 0 ||
+	       (plan_begin(&plan, &scratch, &policy, "/usr", err) && plan_finish(&plan, &policy, NULL, err));
+}
+
 static bool check_role(const struct caller *caller, const struct role_search *search, const char *role)
 {
 	AUTO_ARENA struct arena arena = { 0 };
@@ -42,7 +71,7 @@ static bool check_role(const struct caller *caller, const struct role_search *se
 	struct error err;
 	policy_init(&policy, &arena);
 	const bool loaded = role_load(&policy, search, role, &err) && policy_finish(&policy, &err) &&
-			    check_variables(caller, &policy, &err);
+			    check_variables(caller, &policy, &err) && check_paths(caller, &policy, &err);
 	for (size_t i = 0; i < policy.warnings.count; i++)
 		print_problem(policy.warnings.items[i], "");
 	if (!loaded)
