@@ -170,7 +170,7 @@ def test_why_agrees_with_the_broker(box, net, seed):
     for name in ("a.test", "api.github.com"):
         net.serve(name)
     box.env |= {"KEY": "made-up-value-of-a-key", "GH_TOKEN": TOKEN}
-    methods = ["GET", "POST", "PUT", "DELETE"]
+    methods = ["GET", "POST", "PUT", "DELETE", "TRACE"]
     grants = [{"name": f"KEY@a.test{path}", "methods": pick.sample(methods, 2)} for path in ("/v1", "/v2/x")]
     role = {"net": "board", "creds": pick.choice(["board", "git-write"]), "repos": "acme/app", "secrets": grants}
     box.write("r.yaml", json.dumps(role))

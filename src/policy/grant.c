@@ -68,6 +68,8 @@ static bool path_has_prefix(struct span path, struct span prefix)
 
 const char *grant_refuse_request(const struct grant *grant, struct span method, struct span target)
 {
+	if (span_is(method, "TRACE") || span_is(method, "CONNECT"))
+		return "no secret goes with this method";
 	bool listed = grant->methods.count == 0;
 	for (size_t i = 0; i < grant->methods.count; i++)
 		listed = listed || span_is(method, grant->methods.items[i]);
