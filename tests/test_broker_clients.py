@@ -88,6 +88,14 @@ def test_java_with_a_key_store_of_its_own(granted, net):
     assert f"hello from {HOST}" in result.ok()
 
 
+def test_client_with_roots_of_its_own_is_told_the_fix(granted, net):
+    net.serve(HOST)
+    own = granted.write("own.pem", net.ca.file.read_text())
+    result = granted.sh(f"{CURL} --cacert {own} --capath /tmp; {CURL}", *GRANT)
+    assert result.ok() == f"hello from {HOST}\n"
+    assert "have it trust $SSL_CERT_FILE" in result.stderr
+
+
 def challenging(handler):
     def serve(request):
         if "Authorization" in request.headers:

@@ -21,7 +21,7 @@ def role(box, **grant):
 def test_swaps_in_each_credential_header(net, sandbox):
     site, run = net.serve(HOST), sandbox()
     assert VALUE not in run.placeholder
-    forms = [("Authorization", form) for form in ("Bearer {}", "bearer  {}", "token {}", "{}")]
+    forms = [("Authorization", form) for form in ("Bearer {}", "bearer {}", "token {}", "{}")]
     forms += [(name, "{}") for name in ("x-api-key", "X-Goog-Api-Key", "api-key", "PRIVATE-TOKEN")]
     client = run.connect()
     for name, form in forms:
@@ -192,7 +192,8 @@ def test_masks_every_part_of_a_reply(net, sandbox):
     def echo(request):
         request.socket.sendall(
             f"HTTP/1.1 103 {VALUE}\r\nLink: {VALUE}\r\n\r\n"
-            f"HTTP/1.1 200 {VALUE}\r\nX-Echo: a {VALUE}\r\nSet-Cookie: session=1\r\nTransfer-Encoding: chunked\r\n\r\n".encode()
+            f"HTTP/1.1 200 {VALUE}\r\nX-Echo: a {VALUE}\r\n"
+            "Set-Cookie: session=1\r\nTransfer-Encoding: chunked\r\n\r\n".encode()
         )
         for byte in f"<{VALUE}{VALUE}>{VALUE[:9]}":
             request.socket.sendall(f"1\r\n{byte}\r\n".encode())

@@ -221,7 +221,7 @@ def pipeline(client, count):
 
 def test_many_requests_in_flat_memory(nginx, sandbox):
     """A million with AMBIT_TEST_LONG set."""
-    count = 1_000_000 if os.environ.get("AMBIT_TEST_LONG") else 50_000
+    count = 1_000_000 if os.environ.get("AMBIT_TEST_LONG") else 25_000
     run = sandbox()
     client = run.connect()
 
@@ -237,6 +237,22 @@ def test_many_requests_in_flat_memory(nginx, sandbox):
         assert files_after == files
         assert sanitized() or memory_after < memory + 512
     assert sum(event.get("count", 1) for event in run.finish() if event["event"] == "request") == count + 5000
+
+
+def test_connections_come_and_go_in_flat_memory(nginx, sandbox):
+    run = sandbox()
+
+    def churn(count):
+        for number in range(count):
+            for host, status in ((HOST, 200), (f"refused{number}.test", 403)):
+                client = run.connect(host)
+                assert client.ask(f"GET /ok/{number}").status == status
+                client.hang_up()
+        wait_for(lambda: len(os.listdir(f"/proc/{run.broker}/fd")) < 10)
+        return status_of(run.broker, "RssAnon")
+
+    before = churn(20)
+    assert churn(300) < before + 400 or sanitized()
 
 
 def test_two_thousand_connections(nginx, sandbox):

@@ -190,6 +190,11 @@ static bool read_request(struct session *session)
 	if (!stream_fill(client)) {
 		if (client->end == STREAM_OPEN)
 			return false;
+		if (session->site && client->tls && tls_was_rejected(client->tls))
+			record(session, NULL,
+			       (struct audit_event){ .kind = AUDIT_FAULT,
+						     .reason = "a client did not accept the sandbox's CA",
+						     .fix = "have it trust $SSL_CERT_FILE" });
 		session_close(session, session->request.started ? STREAM_BROKEN : STREAM_CLOSED);
 		return true;
 	}

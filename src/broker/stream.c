@@ -16,12 +16,12 @@ enum {
 	/* Both leave room for an evbuffer's own header below a power of two. */
 	READ_SIZE = 128 * 1024 - 256,
 	CROWDED_READ_SIZE = 16 * 1024 - 256,
-	CROWD = 64,
+	CROWD = 32,
 	SEND_AT = 192 * 1024,
 };
 
-/* How many streams are full. Each may pin a whole read, so in a crowd reads are small. */
-static size_t full_count;
+/* How many streams have bytes waiting. Each may pin a whole read, so in a crowd reads are small. */
+static size_t laden_count;
 
 static void *need(void *allocated)
 {
@@ -53,10 +53,10 @@ static void record_free(struct record *record)
 	*record = (struct record){ 0 };
 }
 
-static void set_full(struct stream *stream, bool full)
+static void set_laden(struct stream *stream, bool laden)
 {
-	full_count = full_count - stream->full + full;
-	stream->full = full;
+	laden_count = laden_count - stream->laden + laden;
+	stream->laden = laden;
 }
 
 static void watch(struct stream *stream)
@@ -80,7 +80,7 @@ static void send_out(struct stream *stream)
 		stream->deaf = evbuffer_write(stream->wire_out, stream->fd) < 0 && errno != EAGAIN;
 	if (stream->deaf)
 		evbuffer_drain(stream->wire_out, evbuffer_get_length(stream->wire_out));
-	set_full(stream, evbuffer_get_length(stream->wire_out) > 0);
+	stream->full = evbuffer_get_length(stream->wire_out) > 0;
 	if (stream->full) {
 		event_add(stream->on_writable, NULL);
 	} else if (stream->closing && !stream->deaf) {
@@ -117,7 +117,7 @@ void stream_close(struct stream *stream)
 {
 	if (!stream->wake)
 		return;
-	set_full(stream, false);
+	set_laden(stream, false);
 	event_free(stream->on_readable);
 	event_free(stream->on_writable);
 	SSL_free(stream->tls);
@@ -136,7 +136,7 @@ static bool receive(struct stream *stream)
 	if (evbuffer_get_length(stream->wire_in) > 0)
 		return true;
 	if (stream->readable && stream->socket_end == STREAM_OPEN) {
-		const size_t size = full_count < CROWD ? READ_SIZE : CROWDED_READ_SIZE;
+		const size_t size = laden_count < CROWD ? READ_SIZE : CROWDED_READ_SIZE;
 		stream->readable = false;
 		if (evbuffer_reserve_space(stream->wire_in, (ssize_t)size, &room, 1) != 1)
 			need(NULL);
@@ -325,6 +325,7 @@ void stream_settle(struct stream *stream)
 		record_free(&stream->opened);
 		stream->input = SPAN("");
 	}
+	set_laden(stream, stream->full || evbuffer_get_length(stream->wire_in) > 0);
 	/* The watch stays on between requests, and goes only when input is left unread. */
 	if (stream->readable || stream->end != STREAM_OPEN)
 		unwatch(stream);

@@ -33,6 +33,7 @@ struct stream {
 	bool readable;
 	bool watched;
 	bool abortive;
+	bool laden;
 	uint32_t patience_s;
 	enum stream_end socket_end;
 	struct evbuffer *wire_in;

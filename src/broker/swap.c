@@ -204,7 +204,7 @@ static bool add_credential(struct rewrite *rewrite, struct http_field field)
 		return refuse_foreign(rewrite, "header", field.name);
 	buf_add(rewrite->out, field.name);
 	buf_add(rewrite->out, SPAN(": "));
-	buf_add(rewrite->out, span_head(field.value, (size_t)(token.ptr - field.value.ptr)));
+	buf_add(rewrite->out, span_head(field.value, scheme.len > 0 ? scheme.len + 1 : 0));
 	const bool added = span_equal_fold(scheme, SPAN("basic"))
 				   ? add_basic(rewrite, field.name, token)
 				   : add_value(rewrite, field.name, usual, token, rewrite->out);
@@ -244,7 +244,9 @@ static bool add_header(struct rewrite *rewrite, struct http_field field)
 		return true;
 	if (is_credential_header(rewrite->site, field.name))
 		return add_credential(rewrite, field);
-	if (span_equal_fold(field.name, SPAN("range")) && span_is(rewrite->request->method, "GET"))
+	/* GitHub's rules need whole replies, and its downloads are on other hosts. */
+	if (span_equal_fold(field.name, SPAN("range")) && span_is(rewrite->request->method, "GET") &&
+	    !rewrite->site->github)
 		range_ask(&swap->range, field.value, mask_reach(rewrite->site->mask), rewrite->out);
 	if (http_name_in(field.name, dropped_headers) || span_equal_fold(field.name, SPAN("expect")))
 		return true;

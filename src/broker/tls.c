@@ -97,6 +97,11 @@ bool tls_is_for(const SSL *server, const char *host)
 	return !named || strcmp(named, host) == 0 || (host_normalize(span_of(named), name) && strcmp(name, host) == 0);
 }
 
+bool tls_was_rejected(const SSL *server)
+{
+	return !SSL_is_init_finished(server) && (SSL_get_shutdown(server) & SSL_RECEIVED_SHUTDOWN);
+}
+
 const char *tls_distrust(const SSL *client)
 {
 	const long result = SSL_get_verify_result(client);

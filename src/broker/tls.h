@@ -19,5 +19,7 @@ SSL *tls_accept(const struct tls *tls, const char *host, X509 **certificate);
 SSL *tls_connect(const struct tls *tls, const char *host);
 /* Whether the client named `host`, or named none. */
 bool tls_is_for(const SSL *server, const char *host);
+/* Whether the client broke off the handshake with an alert. */
+bool tls_was_rejected(const SSL *server);
 /* Why the upstream's certificate was not accepted, or NULL. */
 const char *tls_distrust(const SSL *client);
