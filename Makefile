@@ -26,6 +26,7 @@ OPTIONS_build-coverage = -Dtests=true -Doptimization=1 -Dc_link_args=-fprofile-i
 	-Dc_args='$(PROFILED) -fcoverage-mapping -mllvm -runtime-counter-relocation -fprofile-list=$(CURDIR)/tools/covered.list'
 BUILDS = build build-deb build-test build-asan build-fuzz build-coverage
 build-fuzz build-coverage: export CC = clang
+build-coverage: export LLVM_PROFILE_FILE = /dev/null
 
 .PHONY: all demo agents test lint bench install uninstall deb cross coverage fuzz barriers clean $(BUILDS)
 .NOTPARALLEL:
@@ -76,7 +77,8 @@ lint: needs-test-lint build-test
 	$(RUFF) check && $(RUFF) format --check
 	shellcheck $(SHELL_FILES)
 	mandoc -Tlint -Wwarning man/*.[1-8]
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p build-test --extra-arg=-I$(CURDIR)/src
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p build-test \
+		--extra-arg=-I$(CURDIR)/src --extra-arg=-I$(CURDIR)/src/env
 
 fuzz: needs-test-clang build-fuzz
 	printf '%s\n' $(FUZZ) | xargs -P $(JOBS) -n 1 tools/fuzz.sh build-fuzz $(FUZZ_SECONDS)

@@ -16,9 +16,13 @@ SECRETS = {"AWS_SECRET_ACCESS_KEY": made_up.fill("{6:40}"), "DATABASE_URL": made
 # What it shows, the command, and whether that succeeds.
 STEPS = [
     ("The caller has three secrets.", "ambit env", True),
-    ("Inside there is only a placeholder...", "ambit run --role reviewer -- env | grep -E 'TOKEN|SECRET|DATABASE'", True),
     (
-        "...which works, since the real token is added outside.",
+        "Inside there is only a placeholder...",
+        "ambit run --role reviewer -- env | grep -E 'TOKEN|SECRET|DATABASE'",
+        True,
+    ),
+    (
+        "...which works: the real token is added outside.",
         "ambit run --role reviewer -- gh api user -q .login",
         True,
     ),

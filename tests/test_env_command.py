@@ -118,7 +118,12 @@ def test_the_librarys_example(box, kind, extra):
 
 
 def test_the_library_exports_three_functions_and_uses_only_memory_and_strings(box):
-    symbols = re.findall(r" ([A-Z]) (\w+)", box.host("nm", "-D", BUILD / "src/env/libambit.so").ok())
-    own = [(kind, name) for kind, name in symbols if not name.startswith("_")]
-    assert {name for kind, name in own if kind != "U"} == {"ambit_build", "ambit_check", "ambit_free"}
-    assert [name for kind, name in own if kind == "U" and not re.match("mem|str|bcmp|[mc]alloc|free", name)] == []
+    def symbols(*args):
+        names = set(box.host("nm", "--just-symbols", *args).ok().split())
+        return {name for name in names if not name.startswith(("_", "lprof"))}  # those are the compiler's
+
+    shared, static = BUILD / "src/env/libambit.so", BUILD / "src/env/libambit.a"
+    assert symbols("-D", "--defined-only", shared) == {"ambit_build", "ambit_check", "ambit_free"}
+    assert [name for name in symbols("-g", "--defined-only", static) if not name.startswith("ambit_")] == []
+    used = symbols("-u", static) - symbols("--defined-only", static)
+    assert "malloc" in used and [name for name in used if not re.match("mem|str|bcmp|[mc]alloc|free", name)] == []

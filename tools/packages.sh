@@ -12,6 +12,8 @@ missing=()
 while read -r group packages; do
 	[[ " $* " == *" $group "* ]] || continue
 	for package in $packages; do
+		[[ $package != *@* ]] || grep -qx "ID=${package#*@}" /etc/os-release || continue
+		package=${package%@*}
 		[[ $installed =~ \ (${package//+/\\+})\  ]] || missing+=("$package")
 	done
 done < "$(dirname "$0")/../packaging/packages.txt"

@@ -183,7 +183,7 @@ static void near_misses_take_linear_time(void **state)
 {
 	static const char *const pieces[] = {
 		"eyJ-", ".eyJaaaaaaaaa.x", "a://b:c",        "://",      "-----BEGIN ", "sk-",
-		"AKIA", "password=${",    "a://b:@sha256:", "cacheKey", "key_file_"
+		"AKIA", "password=${",     "a://b:@sha256:", "cacheKey", "key_file_"
 	};
 	(void)state;
 	for (size_t i = 0; i < COUNT(pieces); i++) {
