@@ -206,10 +206,35 @@ def test_root_leaves_a_file_with_its_owner(root_box, tmp_path):
 def test_a_hard_link_is_neither_broken_nor_left_with_the_secret(user):
     path = user.write("mcp.json", server())
     os.link(path, user.work / "twin")
-    assert "hard links" in user.secret("migrate", path, status=125).stderr
-    assert path.stat().st_nlink == 2
-    (user.work / "twin").unlink()
+    for flags, value in (([], placeholder("ACME_TOKEN")), (["--undo"], VALUE)):
+        user.secret("migrate", path, *flags)
+        assert path.read_text() == server(value=value)
+        assert path.samefile(user.work / "twin")
+        assert path.stat().st_nlink == 2
+
+
+def test_a_hard_link_in_the_place_of_the_draft_is_not_written_through(user):
+    path = user.write("mcp.json", server())
+    public = user.write("public", "mine")
+    os.utime(public, ns=(0, path.stat().st_mtime_ns))
+    os.link(public, user.work / "mcp.json.ambit-new")
+    assert "differs from" in user.secret("migrate", path, status=125).stderr
+    assert (path.read_text(), public.read_text()) == (server(), "mine")
+    (user.work / "mcp.json.ambit-new").unlink()
     user.secret("migrate", path)
+
+
+def test_an_edit_through_a_hard_link_after_a_kill_is_kept(user):
+    path = user.write("mcp.json", server())
+    twin = user.work / "twin"
+    os.link(path, twin)
+    user.secret("migrate", path, before=injecting(user, "ftruncate", 1, "signal=KILL"), status=-signal.SIGKILL)
+    twin.write_text(twin.read_text() + "// edit")
+    assert "make the two equal" in user.secret("migrate", path, status=125).stderr
+    path.write_text(twin.read_text())
+    user.secret("migrate", path)
+    assert path.samefile(twin)
+    assert path.read_text() == server(value=placeholder("ACME_TOKEN")) + "// edit"
 
 
 def test_undo_hands_out_nothing_for_a_planted_placeholder(user):
@@ -287,13 +312,15 @@ def injecting(user, call, number, fault):
     return ["strace", "-o", user.root / "trace", "-e", f"inject={call}:{fault}:when={number}"]
 
 
-def steps(user, undo):
+def steps(user, undo, twin=None):
     """Yields each system call that works on a file, from the lock onwards, with all set back as it was before."""
     args = ["migrate", "mcp.json", *(["--undo"] if undo else [])]
 
     def set_back():
         shutil.rmtree(user.state, ignore_errors=True)
         user.write("mcp.json", plain(VS_CODE))
+        if twin and not twin.exists():
+            os.link(user.work / "mcp.json", twin)
         if undo:
             user.secret("migrate", "mcp.json")
 
@@ -303,7 +330,7 @@ def steps(user, undo):
     seen = Counter(calls[: calls.index("flock")])
     for call in calls[calls.index("flock") :]:
         seen[call] += 1
-        if re.match("open|read$|write|fsync|rename|unlink|mkdir|fch|f.*xattr|flock", call):
+        if re.match("open|read$|write|fsync|rename|unlink|mkdir|fch|f.*xattr|flock|ftrunc|falloc|utime", call):
             set_back()
             yield args, call, seen[call]
 
@@ -325,6 +352,24 @@ def test_a_fault_at_any_step_loses_nothing(user, undo, fault):
         if not undo:
             user.secret(*args, "--undo")
     assert states == {plain(VS_CODE), migrated(VS_CODE)}
+
+
+@pytest.mark.parametrize("undo", [False, True])
+def test_a_kill_at_any_step_parts_no_hard_link(user, undo):
+    path, twin = user.work / "mcp.json", user.work / "twin"
+    for args, call, number in steps(user, undo, twin):
+        user.secret(*args, before=injecting(user, call, number, "signal=KILL"), status=-signal.SIGKILL)
+        assert {path.read_bytes(), twin.read_bytes().rstrip() + b"\n"} <= {plain(VS_CODE), migrated(VS_CODE)}
+        user.secret(*args)
+        assert path.read_bytes() == (plain if undo else migrated)(VS_CODE), (call, number)
+        assert path.samefile(twin)
+        assert sorted(user.work.iterdir()) == [path, twin]
+
+
+def test_an_interrupt_at_any_step_leaves_no_copy(user):
+    for args, call, number in steps(user, undo=False):
+        user.secret(*args, before=injecting(user, call, number, "signal=TERM"), status=-signal.SIGTERM)
+        assert list(user.work.iterdir()) == [user.work / "mcp.json"], (call, number)
 
 
 @pytest.mark.parametrize("by_rename", [False, True])

@@ -148,6 +148,17 @@ def test_a_planted_link_leads_no_migration_out_of_the_work_folder(user):
         assert inside.read_text() == outside.read_text() != before
 
 
+def test_undo_writes_through_no_planted_hard_link(user):
+    path = user.write(".env", f"API_KEY={VALUE}\n")
+    user.secret("migrate", path, "--host", "a.test")
+    user.sh("ln .env public")
+    assert "could have planted" in user.secret("migrate", path, "--undo", status=125).stderr
+    assert VALUE not in path.read_text()
+    (user.work / "public").unlink()
+    user.secret("migrate", path, "--undo")
+    assert VALUE in path.read_text()
+
+
 def attempt(user, script, *flags, **options):
     """What a sandbox printed. To refuse the launch is as good as to hide the path."""
     result = user.sh(f"echo started; {script}", *flags, status=None, **options)

@@ -14,12 +14,12 @@ bool migration_open(struct migration *migration, const char *path, struct error 
 	struct target *const target = &migration->target;
 	/* The lock comes before the reading, so that two migrations of one file take turns. */
 	if ((!migration->dry_run && !store_open(&migration->store, caller, err)) ||
-	    !target_open(target, caller, path, err) ||
+	    !target_open(target, caller, path, err) || (!migration->dry_run && !target_settle(target, err)) ||
 	    !scan_file(&migration->scan, target->path, buf_span(&target->text), err) ||
 	    !receipt_load(&migration->receipt, caller, target->path, err))
 		return false;
 	migration->moves = arena_alloc(caller->arena, (migration->scan.slots.count + 1) * sizeof(*migration->moves));
-	return migration->dry_run || target_sweep(target, err);
+	return true;
 }
 
 void migration_close(struct migration *migration)
@@ -147,8 +147,6 @@ bool migration_store(struct migration *migration, enum backend backend, struct e
 	const size_t count = migration->scan.slots.count;
 	struct batch batch = { .migration = migration, .backend = backend };
 	batch.values = arena_alloc(migration->caller->arena, (count + 1) * sizeof(*batch.values));
-	if (!target_check_links(&migration->target, err))
-		return false;
 	for (size_t i = 0; i < count; i++)
 		if (migration->moves[i].host && !store_slot(&batch, i, err))
 			return false;
@@ -185,6 +183,14 @@ static bool load_slot(struct migration *migration, size_t index, struct buf *val
 	       (!*name || store_load(migration->caller, *name, &stored.record, value, err));
 }
 
+static bool check_links(const struct migration *migration, struct error *err)
+{
+	const struct target *const target = &migration->target;
+	return target->status.st_nlink <= 1 || caller_trusts(migration->caller, target->path) ||
+	       fail(err, "remove them (`find -samefile` shows them), and link them again after the undo",
+		    "%s has other hard links, which a sandbox could have planted", target->path);
+}
+
 static bool restore(struct migration *migration, struct buf *loaded, struct error *err)
 {
 	const size_t count = migration->scan.slots.count;
@@ -201,7 +207,7 @@ static bool restore(struct migration *migration, struct buf *loaded, struct erro
 		any = any || values[i].ptr;
 		all = all && values[i].ptr;
 	}
-	if (any && (!target_check_links(&migration->target, err) || !rewrite(migration, values, err)))
+	if (any && (!check_links(migration, err) || !rewrite(migration, values, err)))
 		return false;
 	return migration->dry_run || !all || receipt_remove(&migration->receipt, err);
 }

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -13,6 +14,7 @@
 
 enum {
 	LINKS_MAX = 40,
+	DAY_S = 24 * 60 * 60,
 	READ_FLAGS = O_RDONLY | O_NOCTTY | O_NONBLOCK,
 };
 
@@ -59,18 +61,25 @@ static bool resolve(const struct caller *caller, const char *path, const char **
 	return true;
 }
 
+/* Opens and reads what has the file's name now. */
+static bool load(struct target *target, struct error *err)
+{
+	const char *const leaf = path_leaf(target->path);
+	fd_close(&target->file);
+	buf_resize(&target->text, 0);
+	target->file = target->folder < 0 ? -1 : file_open_nolinks(target->folder, leaf, READ_FLAGS);
+	if (target->file < 0 || fstat(target->file, &target->status) < 0)
+		return fail_errno(err, NULL, "cannot open %s", target->path);
+	return file_read_nolinks(target->folder, leaf, SCAN_FILE_MAX, &target->text, err);
+}
+
 bool target_open(struct target *target, const struct caller *caller, const char *path, struct error *err)
 {
-	struct stat status;
 	if (!resolve(caller, path, &target->path, err))
 		return false;
-	const char *const leaf = path_leaf(target->path);
-	target->draft = arena_printf(caller->arena, "%.*s.ambit-new", NAME_MAX - 10, leaf);
+	target->draft = arena_printf(caller->arena, "%.*s.ambit-new", NAME_MAX - 10, path_leaf(target->path));
 	target->folder = file_open_nolinks(AT_FDCWD, path_parent(caller->arena, target->path), O_RDONLY | O_DIRECTORY);
-	target->file = target->folder < 0 ? -1 : file_open_nolinks(target->folder, leaf, READ_FLAGS);
-	if (target->file < 0 || fstat(target->file, &status) < 0)
-		return fail_errno(err, NULL, "cannot open %s", path);
-	return file_read_nolinks(target->folder, leaf, SCAN_FILE_MAX, &target->text, err);
+	return load(target, err);
 }
 
 void target_close(struct target *target)
@@ -78,24 +87,6 @@ void target_close(struct target *target)
 	buf_free(&target->text);
 	fd_close(&target->file);
 	fd_close(&target->folder);
-}
-
-bool target_sweep(const struct target *target, struct error *err)
-{
-	struct stat status;
-	return fstatat(target->folder, target->draft, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-	       unlinkat(target->folder, target->draft, 0) == 0 ||
-	       fail_errno(err, "remove it", "cannot remove %s beside %s", target->draft, target->path);
-}
-
-bool target_check_links(const struct target *target, struct error *err)
-{
-	struct stat status;
-	if (fstat(target->file, &status) < 0)
-		return fail_errno(err, NULL, "cannot read %s", target->path);
-	return status.st_nlink <= 1 ||
-	       fail(err, "make its other names symbolic links; nothing was changed",
-		    "%s has other hard links, which cannot be changed with it in one step", target->path);
 }
 
 /* An access list must come along: without it, the group would get the rights of the list's mask. */
@@ -116,13 +107,24 @@ static bool copy_attributes(int from, int to)
 	return true;
 }
 
+/*
+ * The time of the copy that stands in for a file with hard links, by which may_rejoin knows the pair. It lies in 1970,
+ * so that no link which a sandbox plants can be made to match an ordinary file.
+ */
+static struct timespec stand_in_time(const struct stat *old)
+{
+	return (struct timespec){ DAY_S + old->st_mtim.tv_sec % DAY_S, old->st_mtim.tv_nsec };
+}
+
 static bool write_draft(const struct target *target, struct span text)
 {
 	struct stat old;
 	AUTO_FD int fd = file_open_nolinks(target->folder, target->draft, O_WRONLY | O_CREAT | O_EXCL);
 	return fd >= 0 && fstat(target->file, &old) == 0 && fd_write(fd, text) &&
 	       fchown(fd, old.st_uid, old.st_gid) == 0 && copy_attributes(target->file, fd) &&
-	       fchmod(fd, old.st_mode & 07777) == 0 && fsync(fd) == 0;
+	       fchmod(fd, old.st_mode & 07777) == 0 &&
+	       (old.st_nlink <= 1 || futimens(fd, (struct timespec[]){ old.st_atim, stand_in_time(&old) }) == 0) &&
+	       fsync(fd) == 0;
 }
 
 /* Whether `name` is still the file that was opened, with the content that was read. */
@@ -130,10 +132,9 @@ static bool is_unchanged(const struct target *target, const char *name)
 {
 	AUTO_BUF struct buf text = { 0 };
 	struct error ignored;
-	struct stat opened;
 	struct stat named;
-	return fstat(target->file, &opened) == 0 && fstatat(target->folder, name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
-	       opened.st_ino == named.st_ino &&
+	return fstatat(target->folder, name, &named, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       target->status.st_ino == named.st_ino &&
 	       file_read_nolinks(target->folder, name, SCAN_FILE_MAX, &text, &ignored) &&
 	       span_equal(buf_span(&text), buf_span(&target->text));
 }
@@ -143,37 +144,112 @@ static bool exchange(const struct target *target)
 	return renameat2(target->folder, target->draft, target->folder, path_leaf(target->path), RENAME_EXCHANGE) == 0;
 }
 
-/* Clears the draft away after a failure; `code` is an errno, or 0 after an edit. */
-static bool give_up(const struct target *target, int code, struct error *err)
+static bool fail_to_replace(const struct target *target, struct error *err)
 {
-	unlinkat(target->folder, target->draft, 0);
-	if (code != 0)
-		error_set(err, code, "it is as it was; run this again once that is mended", "cannot replace %s",
-			  target->path);
-	else
-		error_set(err, 0, "it was left as edited; run this again", "%s was changed meanwhile", target->path);
-	return false;
+	return fail_errno(err, "run this again once that is mended", "cannot replace %s", target->path);
 }
 
 /* An exchange, unlike a rename, lets us see what was displaced, so that even an edit at the last moment is kept. */
-bool target_replace(const struct target *target, struct span text, struct error *err)
+static bool swap(const struct target *target, bool *keep_draft, struct error *err)
 {
 	const char *const leaf = path_leaf(target->path);
-	if (!write_draft(target, text))
-		return give_up(target, errno, err);
-	if (!is_unchanged(target, leaf))
-		return give_up(target, 0, err);
-	if (!exchange(target)) {
-		/* NFS and some FUSE file systems have no exchange. */
-		if (errno != EINVAL || renameat(target->folder, target->draft, target->folder, leaf) < 0)
-			return give_up(target, errno, err);
-	} else if (!is_unchanged(target, target->draft)) {
-		if (exchange(target))
-			return give_up(target, 0, err);
-		return fail_errno(err, "move it back before you run this again",
-				  "%s was changed meanwhile, and the edited file is now %s", target->path,
-				  target->draft);
+	if (is_unchanged(target, leaf)) {
+		/* NFS and some FUSE file systems have no exchange, and a rename would part the hard links. */
+		if (!exchange(target))
+			return (errno == EINVAL && target->status.st_nlink <= 1 &&
+				renameat(target->folder, target->draft, target->folder, leaf) == 0) ||
+			       fail_to_replace(target, err);
+		if (is_unchanged(target, target->draft))
+			return true;
+		*keep_draft = !exchange(target);
+		if (*keep_draft)
+			return fail_errno(err, "move it back before you run this again",
+					  "%s was changed meanwhile, and the edited file is now %s", target->path,
+					  target->draft);
 	}
-	return target_sweep(target, err) &&
-	       (fsync(target->folder) == 0 || fail_errno(err, NULL, "cannot sync %s", target->path));
+	return fail(err, "it was left as edited; run this again", "%s was changed meanwhile", target->path);
+}
+
+/* Whether the draft is the old file, with neither edited since they changed places, or has the new text already. */
+static bool may_rejoin(const struct target *target, int draft)
+{
+	AUTO_BUF struct buf text = { 0 };
+	struct stat status;
+	if (fstat(draft, &status) < 0 || status.st_uid != target->status.st_uid)
+		return false;
+	const struct timespec time = stand_in_time(&status);
+	return (time.tv_sec == target->status.st_mtim.tv_sec && time.tv_nsec == target->status.st_mtim.tv_nsec) ||
+	       (fd_read(draft, SCAN_FILE_MAX, &text) &&
+		span_equal(span_trim(buf_span(&text)), span_trim(buf_span(&target->text))));
+}
+
+/* Blank lines fill what is to be cut off, so that the text is whole between the two steps. */
+static bool overwrite(int fd, struct span text, off_t old_size)
+{
+	AUTO_BUF struct buf padded = { 0 };
+	buf_add(&padded, text);
+	while ((off_t)padded.len < old_size)
+		buf_add_char(&padded, '\n');
+	return lseek(fd, 0, SEEK_SET) == 0 && fd_write(fd, buf_span(&padded)) && ftruncate(fd, (off_t)text.len) == 0 &&
+	       fsync(fd) == 0;
+}
+
+/* Hard links see only a write in place. That is done while the new file stands in, and then the old one returns. */
+static bool rejoin(const struct target *target, off_t old_size, struct error *err)
+{
+	bool keep_draft = false;
+	AUTO_FD int draft = file_open_nolinks(target->folder, target->draft, O_RDWR);
+	if (draft >= 0 && !may_rejoin(target, draft))
+		return fail(err, "make the two equal and run this again, or remove the first if it is not yours",
+			    "%s has hard links, and differs from %s", target->draft, target->path);
+	if (draft < 0 || fsync(target->folder) < 0 || !overwrite(draft, buf_span(&target->text), old_size))
+		return fail_to_replace(target, err);
+	return swap(target, &keep_draft, err);
+}
+
+bool target_settle(struct target *target, struct error *err)
+{
+	struct stat draft;
+	if (fstatat(target->folder, target->draft, &draft, AT_SYMLINK_NOFOLLOW) < 0)
+		return true;
+	if (S_ISREG(draft.st_mode) && draft.st_nlink > 1 &&
+	    (!load(target, err) || !rejoin(target, draft.st_size, err) || !load(target, err)))
+		return false;
+	return unlinkat(target->folder, target->draft, 0) == 0 ||
+	       fail_errno(err, "remove it", "cannot remove %s beside %s", target->draft, target->path);
+}
+
+/* So that the write in place fails neither for want of rights nor on a full disk. */
+static bool reserve(const struct target *target, size_t size)
+{
+	AUTO_FD int fd = file_open_nolinks(target->folder, path_leaf(target->path), O_WRONLY | O_NONBLOCK);
+	return fd >= 0 && (fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)size) == 0 || errno == EOPNOTSUPP);
+}
+
+static bool replace(const struct target *target, struct span text, struct error *err)
+{
+	bool keep_draft = false;
+	const bool ready = (target->status.st_nlink <= 1 || reserve(target, text.len)) && write_draft(target, text);
+	if (!(ready ? swap(target, &keep_draft, err) : fail_to_replace(target, err))) {
+		if (!keep_draft)
+			unlinkat(target->folder, target->draft, 0);
+		return false;
+	}
+	struct target next = { .path = target->path, .draft = target->draft, .folder = target->folder, .file = -1 };
+	const bool settled = target_settle(&next, err);
+	next.folder = -1;
+	target_close(&next);
+	return settled && (fsync(target->folder) == 0 || fail_errno(err, NULL, "cannot sync %s", target->path));
+}
+
+/* Signals wait, or Ctrl-C could leave the old text under the draft's name. */
+bool target_replace(const struct target *target, struct span text, struct error *err)
+{
+	sigset_t all;
+	sigset_t before;
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, &before);
+	const bool replaced = replace(target, text, err);
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return replaced;
 }

@@ -4,11 +4,14 @@
 #include "base/buf.h"
 #include "base/caller.h"
 
+#include <sys/stat.h>
+
 struct target {
 	const char *path; /* resolved */
 	const char *draft;
 	int folder;
 	int file;
+	struct stat status;
 	struct buf text;
 };
 
@@ -19,9 +22,8 @@ struct target {
 MUST_USE bool target_open(struct target *target, const struct caller *caller, const char *path, struct error *err);
 void target_close(struct target *target);
 
-/* Removes the copy that a killed target_replace may have left beside the file. */
-MUST_USE bool target_sweep(const struct target *target, struct error *err);
-/* Whether the file can be replaced with no other name of it left behind. */
-MUST_USE bool target_check_links(const struct target *target, struct error *err);
-/* Replaces the content in one step, keeping mode, owner and attributes. Fails if the file changed since it was read. */
+/* Finishes a target_replace that was killed, and removes its draft. May read the file anew. */
+MUST_USE bool target_settle(struct target *target, struct error *err);
+/* Replaces the content in one step, keeping mode, owner, attributes and links. Fails if it changed since it was read.
+ */
 MUST_USE bool target_replace(const struct target *target, struct span text, struct error *err);
