@@ -44,19 +44,34 @@ bool error_context(struct error *err, const char *format, ...)
 	return false;
 }
 
-void say(const char *format, ...)
+PRINTF(2, 0) static void add_line(struct buf *line, const char *format, va_list arguments)
 {
 	AUTO_BUF struct buf text = { 0 };
+	buf_vprintf(&text, format, arguments);
+	buf_add_printable(line, buf_span(&text));
+	buf_add_char(line, '\n');
+}
+
+void say(const char *format, ...)
+{
+	AUTO_BUF struct buf line = { 0 };
+	va_list arguments;
+	buf_add(&line, SPAN("ambit: "));
+	va_start(arguments, format);
+	add_line(&line, format, arguments);
+	va_end(arguments);
+	if (!fd_write(STDERR_FILENO, buf_span(&line)))
+		return; /* There is nowhere left to report it. */
+}
+
+void print_line(const char *format, ...)
+{
 	AUTO_BUF struct buf line = { 0 };
 	va_list arguments;
 	va_start(arguments, format);
-	buf_vprintf(&text, format, arguments);
+	add_line(&line, format, arguments);
 	va_end(arguments);
-	buf_add(&line, SPAN("ambit: "));
-	buf_add_printable(&line, buf_span(&text));
-	buf_add_char(&line, '\n');
-	if (!fd_write(STDERR_FILENO, buf_span(&line)))
-		return; /* There is nowhere left to report it. */
+	fputs(buf_text(&line), stdout);
 }
 
 int error_report(const struct error *err)

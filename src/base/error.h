@@ -40,5 +40,7 @@ bool error_context(struct error *err, const char *format, ...) PRINTF(2, 3);
 
 /* Writes "ambit: TEXT" as one line to stderr, with control characters escaped. */
 void say(const char *format, ...) PRINTF(1, 2);
+/* The same to stdout, without the prefix. */
+void print_line(const char *format, ...) PRINTF(1, 2);
 /* Says "message; hint". Returns EXIT_AMBIT. */
 int error_report(const struct error *err);

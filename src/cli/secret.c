@@ -10,21 +10,8 @@
 #include "vault/store.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/prctl.h>
 #include <unistd.h>
-
-void secret_print(const char *format, ...)
-{
-	AUTO_BUF struct buf text = { 0 };
-	AUTO_BUF struct buf line = { 0 };
-	va_list arguments;
-	va_start(arguments, format);
-	buf_vprintf(&text, format, arguments);
-	va_end(arguments);
-	buf_add_printable(&line, buf_span(&text));
-	puts(buf_text(&line));
-}
 
 bool secret_parse_host(struct arena *arena, const char *text, const char **host, struct error *err)
 {
@@ -101,10 +88,9 @@ static void report_stored(const char *name, const struct record *record, bool re
 		[BACKEND_KEYCHAIN] = "in the keychain",
 		[BACKEND_COMMAND] = "as a command",
 	};
-	secret_print("%s %s %s%s%.*s. Use it with: ambit run --secret %s%s -- COMMAND",
-		     replaced ? "Replaced" : "Stored", name, places[record->backend],
-		     record->host.len > 0 ? ", for " : "", SPAN_ARG(record->host), name,
-		     record->host.len > 0 ? "" : "@HOST");
+	print_line("%s %s %s%s%.*s. Use it with: ambit run --secret %s%s -- COMMAND", replaced ? "Replaced" : "Stored",
+		   name, places[record->backend], record->host.len > 0 ? ", for " : "", SPAN_ARG(record->host), name,
+		   record->host.len > 0 ? "" : "@HOST");
 }
 
 static bool set(const struct caller *caller, struct request *request, struct error *err)
@@ -159,7 +145,7 @@ static int secret_rm(struct caller *caller, const char *const *args)
 	const char *const name = options.words.items[0];
 	if (!check_name(&options, &err) || !store_open(&store, caller, &err) || !store_remove(&store, name, &err))
 		return error_report(&err);
-	secret_print("Removed %s.", name);
+	print_line("Removed %s.", name);
 	return 0;
 }
 
@@ -184,8 +170,8 @@ static void print_rows(const struct row *rows, size_t count)
 		host_width = wider(host_width, rows[i].host);
 	}
 	for (size_t i = 0; i < count; i++)
-		secret_print("%-*s  %-*s  %-8s  %s", name_width, rows[i].name, host_width, rows[i].host,
-			     rows[i].backend, rows[i].date);
+		print_line("%-*s  %-*s  %-8s  %s", name_width, rows[i].name, host_width, rows[i].host, rows[i].backend,
+			   rows[i].date);
 }
 
 /* One record that cannot be read hides no other. */

@@ -9,8 +9,6 @@ MUST_USE bool secret_parse_host(struct arena *arena, const char *text, const cha
 /* The back end that --backend names or, given NULL, that the session offers. */
 MUST_USE bool secret_choose_backend(const struct caller *caller, const char *flag, enum backend *backend,
 				    struct error *err);
-/* Writes a line to stdout, with control characters escaped. */
-void secret_print(const char *format, ...) PRINTF(1, 2);
 
 /* Reads a line from the terminal on stdin without showing it, and leaves the terminal as it was. */
 MUST_USE bool secret_prompt(const char *name, struct buf *value, struct error *err);

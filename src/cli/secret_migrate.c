@@ -76,14 +76,14 @@ static bool report_slots(const struct migration *migration, const char *path)
 		if (slot->stands_for.len > 0)
 			continue;
 		if (move->name)
-			secret_print("%s:%u: %s %s to the %s, for %s", path, slot->line,
-				     migration->dry_run ? "would move" : "moved", move->name,
-				     move->backend == BACKEND_FILE ? "file store" : "keychain", move->host);
+			print_line("%s:%u: %s %s to the %s, for %s", path, slot->line,
+				   migration->dry_run ? "would move" : "moved", move->name,
+				   move->backend == BACKEND_FILE ? "file store" : "keychain", move->host);
 		else if (slot->obstacle)
-			secret_print("%s:%u: left %s: %s", path, slot->line, slot->name, slot->obstacle);
+			print_line("%s:%u: left %s: %s", path, slot->line, slot->name, slot->obstacle);
 		else
-			secret_print("%s:%u: left %s: nothing tells which host it is for; add --host %s@HOST", path,
-				     slot->line, slot->name, slot->name);
+			print_line("%s:%u: left %s: nothing tells which host it is for; add --host %s@HOST", path,
+				   slot->line, slot->name, slot->name);
 		left = left || !move->name;
 	}
 	return left;
@@ -125,8 +125,8 @@ static bool report_others(const struct migration *migration, const char *path)
 		}
 		for (; counted < other.found.ptr; counted++)
 			line += *counted == '\n';
-		secret_print("%s:%u: left what looks like %s: no placeholder works there; remove it by hand", path,
-			     line, other.what);
+		print_line("%s:%u: left what looks like %s: no placeholder works there; remove it by hand", path, line,
+			   other.what);
 		from = other.found.ptr + other.found.len;
 		shown++;
 	}
@@ -169,8 +169,8 @@ static void report_command(const struct migration *migration, const char *path)
 	if (names.count == 0)
 		return;
 	add_reads(migration, path, &command);
-	secret_print("%s %s only under ambit:", path, migration->dry_run ? "would then work" : "now works");
-	secret_print("  ambit run%s -- COMMAND", buf_text(&command));
+	print_line("%s %s only under ambit:", path, migration->dry_run ? "would then work" : "now works");
+	print_line("  ambit run%s -- COMMAND", buf_text(&command));
 }
 
 static int migrate(struct migration *migration, struct request *request)
@@ -186,10 +186,10 @@ static int migrate(struct migration *migration, struct request *request)
 	const bool slots_left = report_slots(migration, request->path);
 	const bool left = report_others(migration, request->path) || slots_left;
 	if (!any && !left)
-		secret_print("Found no secret to move in %s.", request->path);
+		print_line("Found no secret to move in %s.", request->path);
 	report_command(migration, request->path);
 	if (request->dry_run)
-		secret_print("This was a dry run: nothing was changed.");
+		print_line("This was a dry run: nothing was changed.");
 	return left ? EXIT_SOME_LEFT : 0;
 }
 
@@ -204,18 +204,17 @@ static int undo(struct migration *migration, const char *path)
 		const struct slot *const slot = &migration->scan.slots.items[i];
 		const char *const name = migration->moves[i].name;
 		if (name)
-			secret_print("%s:%u: %s %s; the store keeps it until `ambit secret rm %s`", path, slot->line,
-				     migration->dry_run ? "would restore" : "restored", name, name);
+			print_line("%s:%u: %s %s; the store keeps it until `ambit secret rm %s`", path, slot->line,
+				   migration->dry_run ? "would restore" : "restored", name, name);
 		else if (slot->stands_for.len > 0)
-			secret_print(
-				"%s:%u: left the placeholder of %.*s: no stored secret was moved from this key and "
-				"server of this file",
-				path, slot->line, SPAN_ARG(slot->stands_for));
+			print_line("%s:%u: left the placeholder of %.*s: no stored secret was moved from this key and "
+				   "server of this file",
+				   path, slot->line, SPAN_ARG(slot->stands_for));
 		any = any || name;
 		left = left || (!name && slot->stands_for.len > 0);
 	}
 	if (!any && !left)
-		secret_print("%s has no placeholder to restore.", path);
+		print_line("%s has no placeholder to restore.", path);
 	return left ? EXIT_SOME_LEFT : 0;
 }
 
