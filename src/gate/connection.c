@@ -68,9 +68,12 @@ static void on_client(int fd, short what, void *context)
 		connection->step(connection, what & EV_CLOSED);
 }
 
-void connection_wait(struct connection *connection, short how, void (*step)(struct connection *, bool closed))
+void connection_wait(struct connection *connection, short how, connection_step *step)
 {
 	struct event_base *const base = connection->gate->base;
+	/* Often the bytes are here already, and the loop need not watch for them. */
+	if (!step(connection, false))
+		return;
 	connection->step = step;
 	watch_time(&connection->deadline, base, WAIT_MS, on_client, connection);
 	if (!watch_fd(&connection->readable, base, connection->client, how, on_client, connection))
@@ -158,15 +161,16 @@ static void refuse_hello(struct connection *connection, enum hello hello, const 
 }
 
 /* The hello stays in the socket, for the relay or the broker to read. */
-static void check_hello(struct connection *connection, bool closed)
+static bool check_hello(struct connection *connection, bool closed)
 {
 	char bytes[HELLO_MAX];
 	char server_name[HOST_NAME_SIZE];
 	const ssize_t seen = recv(connection->client, bytes, sizeof(bytes), MSG_PEEK);
 	const enum hello hello = hello_parse(span_make(bytes, seen > 0 ? (size_t)seen : 0), server_name);
 	if (hello == HELLO_PARTIAL) {
-		if (closed || seen == 0 || (seen < 0 && errno != EAGAIN))
-			connection_free(connection);
+		if (!closed && (seen > 0 || (seen < 0 && errno == EAGAIN)))
+			return true;
+		connection_free(connection);
 	} else if (hello == HELLO_BAD || !server_name_fits(connection, server_name)) {
 		refuse_hello(connection, hello, server_name);
 	} else if (connection->upstream >= 0) {
@@ -174,6 +178,7 @@ static void check_hello(struct connection *connection, bool closed)
 	} else {
 		start_dial(connection, DIAL_TUNNEL, on_dialled);
 	}
+	return false;
 }
 
 static bool needs_hello(const struct target *target)
@@ -244,12 +249,14 @@ void connection_serve_published(struct listener *listener, int client)
 	start_dial(connection, DIAL_INSIDE, on_dialled);
 }
 
-static void discard_input(struct connection *connection, bool closed)
+static bool discard_input(struct connection *connection, bool closed)
 {
 	char unread[HEAD_MAX];
 	const ssize_t got = recv(connection->client, unread, sizeof(unread), 0);
-	if (closed || got == 0 || (got < 0 && errno != EAGAIN))
-		connection_free(connection);
+	if (!closed && (got > 0 || (got < 0 && errno == EAGAIN)))
+		return true;
+	connection_free(connection);
+	return false;
 }
 
 /* The reason is in a header too, since most clients show no body of a failed CONNECT. */
@@ -265,6 +272,7 @@ static void proxy_refuse(struct connection *connection, const char *status, cons
 		   "Connection: close\r\n\r\nambit: %s\n",
 		   status, buf_text(&words), words.len + strlen("ambit: \n"), buf_text(&words));
 	/* Closing with unread input would send a reset, which may overtake the reply. */
+	stop_waiting(connection);
 	if (fd_write(connection->client, buf_span(&reply)) && shutdown(connection->client, SHUT_WR) == 0)
 		connection_wait(connection, EV_READ, discard_input);
 	else
@@ -287,14 +295,14 @@ static void on_proxy_dialled(void *context, const struct dial_result *result)
 		start_relay(connection);
 }
 
-static void read_connect(struct connection *connection, bool closed)
+static bool read_connect(struct connection *connection, bool closed)
 {
 	struct target *const target = &connection->target;
 	struct host_decision decision;
 	const enum head head = head_read(connection->client, &connection->input);
 	(void)closed;
 	if (head == HEAD_PARTIAL)
-		return;
+		return true;
 	if (head == HEAD_BAD || !head_parse_connect(buf_span(&connection->input), target->name, &target->port))
 		proxy_refuse(connection, "400 Bad Request", "this proxy serves only a well-formed CONNECT",
 			     "send CONNECT HOST:PORT HTTP/1.1, with a head of 16 KiB at most");
@@ -302,6 +310,7 @@ static void read_connect(struct connection *connection, bool closed)
 		start_dial(connection, DIAL_TUNNEL, on_proxy_dialled);
 	else
 		proxy_refuse(connection, "403 Forbidden", decision.reason, decision.fix);
+	return false;
 }
 
 void connection_serve_proxy(struct listener *listener, int client)

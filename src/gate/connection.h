@@ -9,6 +9,10 @@ enum {
 	CONNECTIONS_MAX = 4096,
 };
 
+struct connection;
+/* Returns true to wait for more input; with false it has freed the connection or moved it on. */
+typedef bool connection_step(struct connection *connection, bool closed);
+
 struct connection {
 	struct gate *gate;
 	LIST_ENTRY(connection) link;
@@ -16,7 +20,7 @@ struct connection {
 	int upstream;
 	struct target target;
 	bool published; /* it comes from the host */
-	void (*step)(struct connection *connection, bool closed);
+	connection_step *step;
 	struct event readable;
 	struct event deadline;
 	struct buf input;
@@ -28,10 +32,10 @@ struct connection {
 struct connection *connection_new(struct gate *gate, int client);
 void connection_free(struct connection *connection);
 /*
- * Calls `step` whenever the client has sent more, for ten seconds in all. With EV_ET in `how` the step may leave
- * the bytes unread, and `closed` tells that no more will come. May free the connection.
+ * Calls `step` now and whenever the client has sent more, for ten seconds in all. With EV_ET in `how` the step may
+ * leave the bytes unread, and `closed` tells that no more will come. May free the connection.
  */
-void connection_wait(struct connection *connection, short how, void (*step)(struct connection *, bool closed));
+void connection_wait(struct connection *connection, short how, connection_step *step);
 
 /* For gate_listen: an address outside the sandbox, an allowed port of its loopback, a published port, CONNECT. */
 void connection_serve_outbound(struct listener *listener, int client);

@@ -60,7 +60,7 @@ void control_answer(struct gate *gate, struct wire *request, struct buf *reply)
 	wire_put(reply, span_of(done ? NULL : err.hint));
 }
 
-static void read_request(struct connection *connection, bool closed)
+static bool read_request(struct connection *connection, bool closed)
 {
 	AUTO_WIRE struct wire request = { 0 };
 	AUTO_BUF struct buf reply = { 0 };
@@ -69,8 +69,11 @@ static void read_request(struct connection *connection, bool closed)
 		control_answer(connection->gate, &request, &reply);
 		const bool sent = wire_send(connection->client, &reply, NULL, 0);
 		(void)sent;
+	} else if (errno == EAGAIN) {
+		return true;
 	}
 	connection_free(connection);
+	return false;
 }
 
 static void serve_control(struct listener *listener, int client)

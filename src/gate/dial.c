@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -176,6 +177,17 @@ static void on_connected(int fd, short what, void *context)
 		succeed(attempt);
 }
 
+/* A server on this machine has answered already, and the loop need not watch for it. */
+static bool await_connection(struct attempt *attempt)
+{
+	struct event_base *const base = attempt->dial->gate->base;
+	if (poll(&(struct pollfd){ .fd = attempt->fd, .events = POLLOUT }, 1, 0) <= 0)
+		return watch_fd(&attempt->ready, base, attempt->fd, EV_WRITE, on_connected, attempt);
+	event_assign(&attempt->ready, base, attempt->fd, 0, on_connected, attempt);
+	event_active(&attempt->ready, EV_WRITE, 0);
+	return true;
+}
+
 /* Earlier attempts go on; the first to connect wins (RFC 8305 section 5). */
 static void try_next(int fd, short what, void *context)
 {
@@ -189,7 +201,7 @@ static void try_next(int fd, short what, void *context)
 						   : socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (attempt->fd < 0 || setsockopt(attempt->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0 ||
 	    (connect(attempt->fd, &attempt->address.any, sizeof(attempt->address)) < 0 && errno != EINPROGRESS) ||
-	    !watch_fd(&attempt->ready, gate->base, attempt->fd, EV_WRITE, on_connected, attempt))
+	    !await_connection(attempt))
 		attempt_fail(attempt, errno);
 	else if (dial->started < dial->count)
 		watch_time(&dial->next, gate->base, NEXT_ADDRESS_MS, try_next, dial);

@@ -150,15 +150,17 @@ static bool respond_to_stream(struct connection *connection)
 	}
 }
 
-static void read_stream(struct connection *connection, bool closed)
+static bool read_stream(struct connection *connection, bool closed)
 {
 	char bytes[DNS_QUERY_MAX];
 	const ssize_t got = recv(connection->client, bytes, sizeof(bytes), 0);
 	if (got < 0 && errno == EAGAIN)
-		return;
+		return true;
 	buf_add(&connection->input, span_make(bytes, got > 0 ? (size_t)got : 0));
-	if (closed || got <= 0 || !respond_to_stream(connection))
-		connection_free(connection);
+	if (!closed && got > 0 && respond_to_stream(connection))
+		return true;
+	connection_free(connection);
+	return false;
 }
 
 static void serve_stream(struct listener *listener, int client)
