@@ -9,13 +9,16 @@ JOBS ?= $(shell nproc)
 FUZZ ?= $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600
 
+# Unlike abspath, it keeps spaces, and takes a ~/ that the shell left alone.
+absolute = $(if $1,$(shell realpath -ms -- '$(patsubst ~/%,$(HOME)/%,$1)'))
+
 C_FILES = $(wildcard src/*/*.[ch] tools/*.c examples/*.c bench/*.c tests/*/*.[ch])
 SHELL_FILES = $(wildcard .ci/run */*.sh tests/world/install-agents packaging/debian/p*)
 
 # One folder for each way of building.
 CHECKED = -Dtests=true -Dwerror=true
 SANITIZED = -Db_sanitize=address,undefined -Db_lundef=false
-OPTIONS_build = --prefix='$(abspath $(PREFIX))' --libdir='$(LIBDIR)'
+OPTIONS_build = --prefix='$(call absolute,$(PREFIX))' --libdir='$(LIBDIR)'
 OPTIONS_build-deb = --prefix=/usr -Dstrip=true -Ddebug=false
 OPTIONS_build-test = $(CHECKED)
 OPTIONS_build-asan = $(CHECKED) $(SANITIZED) -Doptimization=1
@@ -57,13 +60,13 @@ coverage: agents needs-clang build-coverage
 	PYTHON=$(PYTHON) tools/coverage.sh build-coverage 90
 
 install: build
-	DESTDIR='$(abspath $(DESTDIR))' meson install -C build --no-rebuild --quiet
+	DESTDIR='$(call absolute,$(DESTDIR))' meson install -C build --no-rebuild --quiet
 
 # Installs into a scratch folder to learn what there is to remove.
 uninstall: build
 	rm -rf build/listed && meson install -C build --no-rebuild --quiet --destdir listed
-	cd build/listed && find . ! -type d -exec sh -c 'rm -f "$$0/$$1"' '$(abspath $(DESTDIR))' {} \; && \
-		find . -depth -type d -path '*/ambit*' -exec sh -c 'rmdir "$$0/$$1" 2> /dev/null' '$(abspath $(DESTDIR))' {} \;
+	cd build/listed && find . ! -type d -exec sh -c 'rm -f "$$0/$$1"' '$(call absolute,$(DESTDIR))' {} \; && \
+		find . -depth -type d -path '*/ambit*' -exec sh -c 'rmdir "$$0/$$1" 2> /dev/null' '$(call absolute,$(DESTDIR))' {} \;
 
 deb: needs-deb build-deb
 	rm -rf build-deb/root && meson install -C build-deb --no-rebuild --quiet --destdir root
