@@ -47,9 +47,8 @@ static void identify(const struct watch *watch, struct cover *cover)
 	const bool exists = statx(AT_FDCWD, cover->mount->covered, AT_SYMLINK_NOFOLLOW,
 				  STATX_TYPE | STATX_INO | STATX_BTIME, &status) == 0;
 	router_check(&watch->plan->draft->router, exists, cover->mount->covered);
-	const uint64_t facts[] = { status.stx_dev_minor, status.stx_ino, (uint64_t)status.stx_btime.tv_sec,
-				   status.stx_btime.tv_nsec };
-	cover->identity = exists ? span_hash(span_make(facts, sizeof(facts))) : 0;
+	const uint64_t born_ns = (uint64_t)status.stx_btime.tv_sec * 1000000000 + status.stx_btime.tv_nsec;
+	cover->identity = exists ? (status.stx_ino * 0x9e3779b97f4a7c15U) ^ born_ns : 0;
 	cover->is_link = S_ISLNK(status.stx_mode);
 }
 
