@@ -26,7 +26,7 @@ VS_CODE = """// My servers
   }
 }
 """
-DOTENV = "# Mine\nPORT=80\nexport GH = '<GH>'  # old\nNOTE=\"two\nlines\""
+DOTENV = "# For Bearer authentication\nPORT=80\nexport GH = '<GH>'  # old\nNOTE=\"two\nlines\""
 SAMPLES = {
     ".vscode/mcp.json": VS_CODE,
     ".env": DOTENV,
@@ -114,8 +114,9 @@ def test_a_secret_without_a_host_waits_for_one(user):
         (f"API_KEY={VALUE}#x", "single quotes"),
         (f"A=1\n# OLD={GITHUB}\n", ":2: left what looks like a GitHub"),
         (json.dumps({"mcpServers": {"a": {"args": ["--token", GITHUB]}}}), ":1: left what looks like a GitHub"),
+        (json.dumps({"mcpServers": {"a": {"args": ["--header", f"Authorization: Bearer {VALUE}"]}}}), "bearer token"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_what_no_placeholder_can_replace_is_left_and_named(user, text, cause):
     path = user.write("config", text)

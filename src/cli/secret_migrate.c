@@ -89,10 +89,30 @@ static bool report_slots(const struct migration *migration, const char *path)
 	return left;
 }
 
-/* The first token of a known shape in `text`, or the first copy of one of the file's secrets. */
+/* The first long word with a digit after "Bearer ", as in the arguments of a bridge to a remote server; or none. */
+static struct span find_bearer(struct span text)
+{
+	const struct span scheme = SPAN("Bearer ");
+	for (const char *at; text.len > 0 && (at = memmem(text.ptr, text.len, scheme.ptr, scheme.len));) {
+		text = span_skip(text, (size_t)(at - text.ptr) + scheme.len);
+		size_t len = 0;
+		bool digit = false;
+		for (; len < text.len && (char_is_alnum(text.ptr[len]) || strchr("-._~+/", text.ptr[len])); len++)
+			digit = digit || char_is_digit(text.ptr[len]);
+		if (digit && len >= COPY_MIN && !detect_harmless(span_head(text, len)))
+			return span_head(text, len);
+	}
+	return SPAN("");
+}
+
+/* The first token that shows itself as one in `text`, or the first copy of one of the file's secrets. */
 static bool find_other(const struct scan *scan, struct span text, struct detection *other)
 {
 	bool found = detect_value(text, other);
+	const struct span bearer = find_bearer(text);
+	if (bearer.len > 0 && (!found || bearer.ptr < other->found.ptr))
+		*other = (struct detection){ bearer, "a bearer token", NULL };
+	found = found || bearer.len > 0;
 	for (size_t i = 0; i < scan->slots.count; i++) {
 		const struct slot *const slot = &scan->slots.items[i];
 		const struct span value = slot->written;

@@ -26,7 +26,7 @@ struct candidate {
 	struct span written;
 	uint32_t line;
 	bool is_credential; /* its place alone says so */
-	bool is_verbatim;   /* no shell would expand it */
+	bool is_verbatim;   /* its reader expands no $NAME */
 };
 
 static bool is_token(struct span value)
@@ -159,12 +159,13 @@ static void consider_member(struct json_scan *state, const struct json_string *s
 	struct arena *const arena = &state->scan->arena;
 	const struct span key = span_head(string->path[string->depth - 1].key, RECORD_NAME_MAX);
 	const bool is_authorization = is_header && span_equal_fold(key, SPAN("Authorization"));
-	const bool is_credential = is_authorization || span_is(key, "authToken");
+	const bool is_auth_token = span_is(key, "authToken");
+	const bool is_credential = is_authorization || is_auth_token;
 	struct span written = string->text;
 	if (is_authorization)
 		eat_scheme(&written, SPAN("token"));
 	struct slot *const slot =
-		consider(state->scan, (struct candidate){ key, written, string->line, is_credential, false });
+		consider(state->scan, (struct candidate){ key, written, string->line, is_credential, is_auth_token });
 	if (!slot)
 		return;
 	if (state->server == &state->latest)

@@ -48,6 +48,7 @@ static void servers(void **state)
 		{ SERVER(URL HEADER("Accept", "text/plain")), "" },
 		{ SERVER(URL HEADER("Authorization", "Bearer ${input:token}")), "" },
 		{ SERVER(URL HEADER("Authorization", "Bearer $TOKEN")), "" },
+		{ SERVER(URL "\"authToken\":\"$abc\""), "MY_APP_TOKEN=$abc@a.test" },
 		{ SERVER(URL HEADER("Authorization", "Bearer ")), "" },
 		{ SERVER(URL HEADER("Authorization", "Basic dTpw")), "MY_APP_TOKEN=Basic dTpw@a.test!" },
 		{ SERVER(URL HEADER("Authorization", "Bearer a\\nb")), "MY_APP_TOKEN=a\177b@a.test!" },
