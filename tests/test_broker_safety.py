@@ -60,8 +60,9 @@ def test_bundle_follows_the_callers_store_and_takes_no_key(box, net):
     count = "cat /run/ambit/ca/bundle.pem | grep -e BEGIN"
     before = box.sh(count, env={"SSL_CERT_FILE": own}).ok()
     text = issued.key.read_text() + "-----BEGIN CERTIFICATE-----\nbroken\n" + issued.cert.read_text()
-    own.write_text(text.replace("\n", "\r\n"))
-    assert box.sh(count, env={"SSL_CERT_FILE": own}).ok() == before + "-----BEGIN CERTIFICATE-----\n"
+    for encoding, line_end in (("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r")):
+        own.write_bytes(text.replace("\n", line_end).encode(encoding))
+        assert box.sh(count, env={"SSL_CERT_FILE": own}).ok() == before + "-----BEGIN CERTIFICATE-----\n"
     alone = box.sh(count, env={"SSL_CERT_FILE": own, "SSL_CERT_DIR": box.tmp}).ok()
     assert alone == "-----BEGIN CERTIFICATE-----\n" * 2
 

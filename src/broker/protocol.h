@@ -1,8 +1,10 @@
 /*
  * What ambit-broker and the supervisor agree on.
  *
- *   ambit-broker trust FOLDER SYSTEM [FILE...]   fills FOLDER from the system's bundle (or "") and the caller's own
- *   ambit-broker serve FOLDER                    serves the channel on descriptor 3, until that ends
+ *   ambit-broker trust FOLDER SYSTEM ADDED [FILE...]
+ *       Fills FOLDER from the system's bundle, the roots that the caller gives Node, and others. "" is no file.
+ *   ambit-broker serve FOLDER
+ *       Serves the channel on descriptor 3, until that ends.
  */
 #pragma once
 
@@ -10,7 +12,7 @@
 #define TRUST_AUTHORITY "authority" /* the CA's key and certificate */
 #define TRUST_ROOTS "roots"         /* what upstreams are verified against */
 #define TRUST_PUBLIC "public"
-#define TRUST_ADDED "ca.pem"      /* the CA, and the caller's roots that the system lacks */
+#define TRUST_ADDED "ca.pem"      /* the CA, ADDED, and the other roots that the system lacks */
 #define TRUST_BUNDLE "bundle.pem" /* the CA and all the caller's roots */
 #define TRUST_JAVA "cacerts"      /* the same, as a Java key store */
 

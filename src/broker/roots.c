@@ -17,6 +17,12 @@ enum {
 	PEM_LINE_BYTES = 48,
 };
 
+enum source {
+	SOURCE_SYSTEM,
+	SOURCE_ADDED,
+	SOURCE_OTHER,
+};
+
 /* TRUST_ROOTS is a row of these, each followed by a certificate in DER. */
 struct record {
 	uint32_t subject_hash;
@@ -66,31 +72,46 @@ static void add_java_entry(struct gathering *all, struct span der)
 	buf_add(&all->java, der);
 }
 
-static void add_public(struct gathering *all, struct span der, bool added)
+static void add_public(struct gathering *all, struct span der)
 {
 	add_pem(&all->bundle, der);
 	add_java_entry(all, der);
-	if (added)
-		add_pem(&all->added, der);
 }
 
-static void add_root(struct gathering *all, X509 *root, bool added)
+static void add_root(struct gathering *all, X509 *root, enum source source)
 {
 	unsigned char *bytes = NULL;
 	const int len = i2d_X509(root, &bytes);
 	const struct span der = span_make(bytes, len > 0 ? (size_t)len : 0);
-	if (der.len > 0 && !table_get(&all->seen, der)) {
+	const bool fresh = der.len > 0 && !table_get(&all->seen, der);
+	/* Node does not read the system's bundle, but decodes at each start all that is added. */
+	if (source == SOURCE_ADDED || (source == SOURCE_OTHER && fresh))
+		add_pem(&all->added, der);
+	if (fresh) {
 		const struct record record = { hash_name(X509_get_subject_name(root)), (uint32_t)der.len };
 		table_put(&all->arena, &all->seen, span_make(arena_copy(&all->arena, der), der.len), all);
 		buf_add(&all->roots, span_make(&record, sizeof(record)));
 		buf_add(&all->roots, der);
-		add_public(all, der, added);
+		add_public(all, der);
 	}
 	OPENSSL_free(bytes);
 }
 
+/* PEM is ASCII, so this is all that it takes to read it with any line ends, byte order mark, or in UTF-16. */
+static void keep_ascii_lines(struct buf *text)
+{
+	size_t len = 0;
+	for (size_t i = 0; i < text->len; i++) {
+		const uint8_t c = text->ptr[i] == '\r' ? '\n' : (uint8_t)text->ptr[i];
+		const bool line_start = len == 0 || text->ptr[len - 1] == '\n';
+		if (c > 0 && c < 0x80 && !(line_start && char_is_space((char)c)))
+			text->ptr[len++] = (char)c;
+	}
+	buf_resize(text, len);
+}
+
 /* Takes certificates alone, so a key in the same file stays outside. As for OpenSSL, a missing file holds none. */
-static bool add_source(struct gathering *all, const char *path, bool added, struct error *err)
+static bool add_source(struct gathering *all, const char *path, enum source source, struct error *err)
 {
 	AUTO_BUF struct buf file = { 0 };
 	struct stat status;
@@ -98,6 +119,7 @@ static bool add_source(struct gathering *all, const char *path, bool added, stru
 		return true;
 	if (!file_read(AT_FDCWD, path, SOURCE_MAX, &file, err))
 		return false;
+	keep_ascii_lines(&file);
 	const struct span begin = SPAN("-----BEGIN ");
 	const char *const end = buf_text(&file) + file.len;
 	for (const char *at = memmem(buf_text(&file), file.len, begin.ptr, begin.len), *next = NULL; at; at = next) {
@@ -105,7 +127,7 @@ static bool add_source(struct gathering *all, const char *path, bool added, stru
 		BIO *const block = BIO_new_mem_buf(at, (int)((next ? next : end) - at));
 		X509 *const root = block ? PEM_read_bio_X509_AUX(block, NULL, NULL, "") : NULL;
 		if (root && X509_check_trust(root, X509_TRUST_SSL_SERVER, 0) != X509_TRUST_REJECTED)
-			add_root(all, root, added);
+			add_root(all, root, source);
 		X509_free(root);
 		BIO_free(block);
 	}
@@ -144,9 +166,10 @@ bool roots_write(int folder, struct span authority, const char *const *sources, 
 {
 	struct gathering all = { 0 };
 	bool good = true;
-	add_public(&all, authority, true);
+	add_public(&all, authority);
+	add_pem(&all.added, authority);
 	for (size_t i = 0; good && sources[i]; i++)
-		good = add_source(&all, sources[i], i > 0, err);
+		good = add_source(&all, sources[i], i < SOURCE_OTHER ? (enum source)i : SOURCE_OTHER, err);
 	/* An empty record, since an empty file cannot be mapped. */
 	buf_add(&all.roots, span_make(&(struct record){ 0 }, sizeof(struct record)));
 	good = good && write_files(folder, &all, err);

@@ -34,8 +34,7 @@ static const char *const system_bundles[] = {
 };
 static const char *const java_stores[] = { "/etc/ssl/certs/java/cacerts", "/var/lib/ca-certificates/java-cacerts",
 					   "/etc/pki/java/cacerts", NULL };
-static const char *const file_variables[] = { "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE",
-					      "NODE_EXTRA_CA_CERTS" };
+static const char *const file_variables[] = { "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE" };
 /* Those that replace a client's roots, then those that add to them. */
 static const char *const bundle_variables[] = { "SSL_CERT_FILE",  "CURL_CA_BUNDLE",    "REQUESTS_CA_BUNDLE", "PIP_CERT",
 						"GIT_SSL_CAINFO", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE" };
@@ -69,7 +68,7 @@ static void add_matches(struct arena *arena, const char *pattern, struct strings
 	globfree(&found);
 }
 
-/* The system's bundle or "", then the files that the caller's variables name. */
+/* The files that `ambit-broker trust` takes. */
 static struct strings find_sources(const struct caller *caller, const char *system)
 {
 	struct arena *const arena = caller->arena;
@@ -78,6 +77,7 @@ static struct strings find_sources(const struct caller *caller, const char *syst
 	/* As in OpenSSL, it takes both variables to drop the system's roots. */
 	const bool replaced = folders.len > 0 && caller_get(caller, "SSL_CERT_FILE");
 	strings_add(arena, &sources, system && !replaced ? system : "");
+	strings_add(arena, &sources, span_of(caller_get(caller, "NODE_EXTRA_CA_CERTS")).ptr);
 	for (size_t i = 0; i < COUNT(file_variables); i++) {
 		const char *const path = caller_get(caller, file_variables[i]);
 		if (path && !strings_have(&sources, path))
@@ -136,12 +136,13 @@ static bool fill_folder(const struct caller *caller, const char *folder, const s
 	strings_add(caller->arena, &argv, folder);
 	strings_add(caller->arena, &argv, sources->items[0]);
 	for (size_t i = 1; i < sources->count; i++) {
+		const char *const path = sources->items[i];
 		/* A root that a sandbox planted would let it pose as any upstream. */
-		if (caller_trusts(caller, sources->items[i]))
-			strings_add(caller->arena, &argv, sources->items[i]);
-		else
+		const bool trusted = !path[0] || caller_trusts(caller, path);
+		strings_add(caller->arena, &argv, trusted ? path : "");
+		if (!trusted)
 			say("ignoring the certificates in %s; name them by an absolute path that no sandbox can write",
-			    sources->items[i]);
+			    path);
 	}
 	const struct spawn spawn = { argv.items, (const char *const[]){ NULL }, { -1, -1, -1, -1 }, true };
 	struct spawn_output output = { .timeout_ms = MAKE_TIMEOUT_MS, .limit = sizeof(err->message) };
