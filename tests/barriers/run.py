@@ -2,7 +2,7 @@
 """Test each barrier by its absence: take it out of a scratch copy, and see that its test then fails.
 
 Usage: run.py [AREA...] [--only TEXT]   try the barriers listed in tests/barriers/AREA.py (default: all)
-       run.py --table                   print the table of promises and tests for the threat model
+       run.py --write                   write the table of promises and tests into the threat model
 """
 
 import argparse
@@ -16,6 +16,8 @@ from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
+THREAT_MODEL = ROOT / "docs/threat-model.md"
+TABLE_HEAD = "| Promise | Test that fails without it |\n|---|---|\n"
 TESTS_FAILED = 1  # the status of pytest and of `meson test` when tests ran and some failed
 
 
@@ -41,7 +43,7 @@ def table() -> str:
         for barrier in load(area):
             tests.setdefault(barrier.promise, []).append(f"`{barrier.test.removeprefix('tests/')}`")
     rows = [f"| {promise} | {', '.join(dict.fromkeys(names))} |\n" for promise, names in tests.items()]
-    return "| Promise | Test that fails without it |\n|---|---|\n" + "".join(rows)
+    return TABLE_HEAD + "".join(rows)
 
 
 def call(tree: Path, *command: str) -> subprocess.CompletedProcess[str]:
@@ -99,10 +101,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("area", nargs="*")
     parser.add_argument("--only", default="", help="only the promises that hold this text")
-    parser.add_argument("--table", action="store_true")
+    parser.add_argument("--write", action="store_true")
     options = parser.parse_args()
-    if options.table:
-        print(table(), end="")
+    if options.write:
+        THREAT_MODEL.write_text(THREAT_MODEL.read_text().partition(TABLE_HEAD)[0] + table())
         return 0
     barriers = [
         barrier for area in options.area or areas() for barrier in load(area) if options.only in barrier.promise
