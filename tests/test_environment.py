@@ -116,6 +116,12 @@ def test_asking_for_a_secret_stops_the_launch(box, name):
     assert inside(box, "--reveal", name, env=env)[name] == env[name]
 
 
+def test_setting_a_secret_stops_the_launch(box):
+    assert inside(box, "--env", "X=plain")["X"] == "plain"
+    result = box.run("--env", f"X={TOKEN}", "true")
+    assert result.returncode == 125 and "X holds a GitHub token" in result.stderr and TOKEN not in result.stderr
+
+
 def test_reveal_reads_the_store_and_is_logged(box):
     missing = box.run("--reveal", "KEPT", "true")
     assert missing.returncode == 125 and "ambit secret set KEPT" in missing.stderr

@@ -11,11 +11,11 @@ BARRIERS = [
         SANDBOX + "test_no_credential_is_found_inside_by_name_or_value",
     ),
     (
-        "A listed variable that holds a token stays outside",
+        "`env` passes no secret; only `reveal` does",
         FILTER,
         "if (detect_value(slot->value, &detection))",
         "if (false && detect_value(slot->value, &detection))",
-        SANDBOX + "test_a_listed_variable_with_a_secret_is_withheld_with_a_finding",
+        SANDBOX + "test_setting_a_secret_stops_the_launch",
     ),
     (
         "A withheld secret does not pass under another name",
