@@ -267,9 +267,23 @@ def test_merging_needs_merge(box, github, app, script):
     assert github.refs(APP)["refs/heads/main"] == github.refs(APP)["refs/heads/task/1"]
 
 
+def test_merging_can_delete_the_branch(box, github, app):
+    github.commit(APP, "task/1", "a", "a")
+    github.api.add_item(app, "PullRequest", {"baseRefName": "main", "headRefName": "task/1"})
+    box.sh("git fetch && git switch task/1", *BOARD).ok()
+    delete = f"gh api -X DELETE repos/{APP}/git/refs/heads/"
+    assert_push_refused(box, github, delete + "task/1", BOARD, "cannot push")
+    assert_push_refused(box, github, delete + "task/1", TASKS, "use git push --delete, or allow it with --merge")
+    assert_push_refused(box, github, delete + "main", (*TASKS, "--merge"), "allow it with --branch main")
+    head = github.refs(APP)["refs/heads/task/1"]
+    box.sh("gh pr merge 1 --merge --delete-branch", *TASKS, "--merge").ok()
+    assert github.refs(APP) == {"refs/heads/main": head}
+    assert box.git("branch").split() == ["*", "main"]
+
+
 def test_no_other_api_call_changes_code(box, github, app):
     routes = """PUT contents/a, DELETE contents/a, POST git/refs, PATCH git/refs/heads/main,
-        DELETE git/refs/heads/task/1, POST git/commits, POST merges, POST merge-upstream, PUT pulls/1/update-branch,
+        DELETE git/refs/tags/v1, POST git/commits, POST merges, POST merge-upstream, PUT pulls/1/update-branch,
         POST branches/main/rename, POST releases, POST forks, POST generate, POST dispatches, POST statuses/abc"""
     fields = """createCommitOnBranch createRef updateRef updateRefs deleteRef mergeBranch updatePullRequestBranch
         revertPullRequest createLinkedBranch cloneTemplateRepository"""

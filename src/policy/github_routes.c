@@ -181,6 +181,28 @@ static bool decide_read(const struct policy *policy, const struct request *reque
 	return allow(decision, GITHUB_BODY_ANY, "a read");
 }
 
+/* gh sends the branch's name encoded. A name that a server could read as another is left to git. */
+static bool decide_delete_branch(const struct policy *policy, const struct request *request,
+				 struct github_decision *decision)
+{
+	struct span path = request->path;
+	AUTO_BUF struct buf ref = { 0 };
+	/* To the ref, past repos/OWNER/NAME/git or repositories/ID/git. */
+	for (size_t left = decision->repo.owner.len > 0 ? 4 : 3; left > 0; left--)
+		span_cut(&path, '/');
+	buf_add_percent_decoded(&ref, path);
+	const struct span name = buf_span(&ref);
+	if (!github_may_push(policy, decision->repo, decision) || !github_may_update(policy, name, decision))
+		return false;
+	if (!span_starts(name, SPAN("refs/heads/")) || span_ends(name, SPAN("/")) || strpbrk(name.ptr, "%;#+") ||
+	    request->query.len > 0)
+		return github_refuse(decision, "use git push --delete", "this is not the plain name of a branch");
+	if (!policy->merge)
+		return github_refuse(decision, "use git push --delete, or allow it with --merge",
+				     "the role cannot delete branches through the API");
+	return allow(decision, GITHUB_BODY_ANY, "a deletion within the role's repos and branches");
+}
+
 /* Writes are allowed by a list, so `request` has the path as sent: only the plain spelling is on the list. */
 static bool decide_write(const struct policy *policy, const struct request *request, struct github_decision *decision)
 {
@@ -198,6 +220,8 @@ static bool decide_write(const struct policy *policy, const struct request *requ
 	if (span_is(route->use, "merge"))
 		return github_may_merge(policy, decision) && github_may_write(policy, decision->repo, decision) &&
 		       allow(decision, GITHUB_BODY_ANY, "a merge within the role's repos");
+	if (span_is(route->use, "delete-branch"))
+		return decide_delete_branch(policy, request, decision);
 	/* A server may let the query override what the body says. */
 	if (request->query.len > 0)
 		return github_refuse(decision, "put everything in the body", "this request cannot have a query string");

@@ -20,6 +20,7 @@ BARRIERS = [
     always("Pushes stay within `branches`.", RULES, "fnmatch(glob.ptr, branch, 0) == 0", "push"),
     never("A ref cannot be disguised as another.", RULES, "!ref_is_plain(ref)", "push"),
     always("Merging needs `merge`.", RULES, "policy->creds == CREDS_GIT_WRITE && policy->merge", "routes"),
+    never("The API deletes only within `branches`.", ROUTES, "!github_may_update(policy, name, decision)", "routes"),
     always("An unlisted mutation is refused.", RULES, "word == GITHUB_WORD_BOARD", "graphql"),
     always("An unlisted REST write is refused.", ROUTES, "span_equal(part, segment)", "routes"),
     never("Dot segments lead to no other route.", ROUTES, 'span_is(segment, "..")', "routes"),

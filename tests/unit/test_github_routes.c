@@ -42,6 +42,9 @@ static void each_request_needs_its_tier(void **state)
 		{ BOARD, API, "POST", APP "/issues" },
 		{ BOARD, API, "POST", "/repos/ACME/App/issues/" },
 		{ BOARD, API, "PATCH", APP "/pulls/7" },
+		{ BOARD, API, "POST", APP "/pulls/7/requested_reviewers/rerequest" },
+		{ BOARD, API, "PUT", APP "/issues/comments/7/pin" },
+		{ BOARD, API, "DELETE", APP "/issues/7/issue-field-values/1" },
 		{ BOARD, API, "DELETE", APP "/labels/area%2Fui%20x" },
 		{ BOARD, API, "PATCH", APP "/labels/area/ui" },
 		{ BOARD, API, "POST", "/orgs/acme/projectsV2/1/items" },
@@ -52,6 +55,9 @@ static void each_request_needs_its_tier(void **state)
 		{ WRITE, WEB, "POST", "/tools/any.wiki.git/git-receive-pack" },
 		{ WRITE, API, "POST", "/repos/tools/any/issues" },
 		{ MERGE, API, "PUT", APP "/pulls/7/merge" },
+		{ MERGE, API, "PUT", APP "/pulls/7/merge-async" },
+		{ MERGE, API, "DELETE", APP "/git/refs/heads/task/1" },
+		{ ANYWHERE, API, "DELETE", "/repos/evil/x/git/refs/heads/task/1" },
 		{ ANYWHERE, WEB, "POST", "/acme/app.wiki.git/git-receive-pack" },
 		{ ANYWHERE, WEB, "POST", "/acme/app.git.git/git-receive-pack" },
 		{ ANYWHERE, WEB, "POST", "/acme/app2.git/info/lfs/locks" },
@@ -64,7 +70,9 @@ static void each_request_needs_its_tier(void **state)
 		/* Code, refs, access and checks. */
 		{ ROLES, API, "PUT", APP "/contents/README.md" },
 		{ ROLES, API, "POST", APP "/git/refs" },
-		{ ROLES, API, "DELETE", APP "/git/refs/heads/task/1" },
+		{ ROLES, API, "PATCH", APP "/git/refs/heads/task/1" },
+		{ ROLES, API, "DELETE", APP "/git/refs/tags/v1" },
+		{ ROLES, API, "DELETE", APP "/git/refs/heads" },
 		{ ROLES, API, "POST", APP "/merges" },
 		{ ROLES, API, "POST", APP "/merge-upstream" },
 		{ ROLES, API, "PUT", APP "/pulls/7/update-branch" },
@@ -111,6 +119,45 @@ static void each_request_needs_its_tier(void **state)
 	for (size_t i = 0; i < COUNT(cases); i++)
 		if (least(cases[i].host, cases[i].method, cases[i].target) != cases[i].least)
 			fail_msg("%s %s%s", cases[i].method, cases[i].host, cases[i].target);
+}
+
+static void a_deletion_is_held_to_branches(void **state)
+{
+	(void)state;
+#define HEADS APP "/git/refs/heads/"
+	static const struct {
+		enum verdict verdict;
+		const char *target;
+	} cases[] = {
+		{ VERDICT_ALLOWED, HEADS "task/1" },
+		{ VERDICT_ALLOWED, APP "/git/refs/heads%2Ftask%2F1" },
+		{ VERDICT_REFUSED, APP "/git/refs/heads%2Fmain" },
+		{ VERDICT_ALLOWED, HEADS "task%2Fcaf%C3%A9" },
+		{ VERDICT_ALLOWED, "/repositories/1/git/refs/heads/task/1" },
+		{ VERDICT_REFUSED, HEADS "main" },
+		{ VERDICT_REFUSED, HEADS "Task/1" },
+		{ VERDICT_REFUSED, HEADS "task/" },
+		{ VERDICT_REFUSED, HEADS "task%2F" },
+		{ VERDICT_REFUSED, HEADS "task/../main" },
+		{ VERDICT_REFUSED, HEADS "task/1?ref=heads/main" },
+		{ VERDICT_REFUSED, HEADS "task/%2531" },
+		{ VERDICT_REFUSED, HEADS "main;-wip" },
+		{ VERDICT_REFUSED, HEADS "main%23-wip" },
+		{ VERDICT_REFUSED, HEADS "main%3F-wip" },
+		{ VERDICT_REFUSED, HEADS "main+-wip" },
+		{ VERDICT_REFUSED, HEADS },
+		{ VERDICT_REFUSED, APP "/git/refs/heads" },
+	};
+	const struct policy policy = { .creds = CREDS_GIT_WRITE,
+				       .repos = ENTRIES(ENTRY("*")),
+				       .branches = ENTRIES(ENTRY("task/*"), ENTRY("*-wip")),
+				       .merge = true };
+	for (size_t i = 0; i < COUNT(cases); i++) {
+		struct github_decision decision;
+		policy_decide_github(&policy, API, SPAN("DELETE"), span_of(cases[i].target), &decision);
+		if (decision.verdict != cases[i].verdict)
+			fail_msg("%s: %s", cases[i].target, decision.reason);
+	}
 }
 
 static void refusals_give_cause_and_fix(void **state)
@@ -176,8 +223,9 @@ static void data_lines_are_all_known(void **state)
 	struct span rest = data_get("github/routes.txt");
 	for (struct span line; data_next_line(&rest, &line);) {
 		const char *const use = arena_printf(&arena, " %s ", arena_copy(&arena, span_cut(&line, ' ')));
-		assert_non_null(
-			strstr(" withheld blanked read graphql lfs-batch push refs git-write board merge ", use));
+		assert_non_null(strstr(
+			" withheld blanked read graphql lfs-batch push refs git-write board merge delete-branch ",
+			use));
 		span_cut(&line, ' ');
 		assert_true(line.len > 0 && !memchr(line.ptr, ' ', line.len));
 	}
@@ -192,6 +240,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_request_needs_its_tier),
+		cmocka_unit_test(a_deletion_is_held_to_branches),
 		cmocka_unit_test(refusals_give_cause_and_fix),
 		cmocka_unit_test(the_clone_token_is_blanked_however_the_reply_is_cut),
 		cmocka_unit_test(data_lines_are_all_known),

@@ -168,6 +168,8 @@ class Api:
                 repo["labels"].remove(label)
             elif label:
                 label.update(given, name=given.get("new_name", label["name"]))
+        elif found := re.fullmatch(r"DELETE git/(refs/.+)", route):
+            git(repo["path"], "update-ref", "-d", found[1])
         elif found := re.fullmatch(r"(GET|PUT) pulls/(\d+)(/merge)?", route):
             pull = repo["items"][int(found[2]) - 1]
             if found[1] == "GET":
