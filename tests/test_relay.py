@@ -1,8 +1,6 @@
 """The gate under faults and load."""
 
-import fcntl
 import hashlib
-import os
 import random
 import resource
 import socket
@@ -198,9 +196,6 @@ def test_connections_that_are_never_read_cost_little_and_mix_nothing(box, net):
     )
     assert len(pipes(run) - before) == 3
     assert sanitized() or memory_kib(run) - memory < 6000
-    ends = os.pipe()
-    assert fcntl.fcntl(ends[0], fcntl.F_GETPIPE_SZ) == 16 * resource.getpagesize()
-    list(map(os.close, ends))
     assert run.finish(b"\n").ok() == f"{hashlib.sha256(BULK).hexdigest()}\n" * 2
 
 
@@ -337,3 +332,14 @@ def test_what_a_full_disk_cannot_record_does_not_happen(box, net, small_disk):
     result = run.finish(b"\n")
     assert result.ok() == "paused\nhi\n" and result.stderr.count("No space left") == 1
     assert len(events(box, "host", "allowed")) == len(net.connections)
+
+
+def test_200_connected_sandboxes_leave_the_user_full_size_pipes(box, net):
+    count = 20 if sanitized() else 200
+    net.serve_tcp("a.test", 7000, echo)
+    script = "exec 3<>/dev/tcp/a.test/7000; echo $0 >&3; read -r line <&3; echo $line; read -r line"
+    runs = [box.start("run", *ALLOW, "--", "bash", "-c", script, f"run{number}") for number in range(count)]
+    assert [run.line() for run in runs] == [f"run{number}" for number in range(count)]
+    size = box.host("/usr/bin/python3", "-c", "import fcntl, os; print(fcntl.fcntl(os.pipe()[0], fcntl.F_GETPIPE_SZ))")
+    assert int(size.ok()) == 16 * resource.getpagesize()
+    assert {run.finish(b"\n").returncode for run in runs} == {0}
