@@ -3,6 +3,7 @@
 import os
 import platform
 import signal
+import socket
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,25 @@ def test_a_folder_as_a_stream_is_refused(box):
     assert (result.returncode, result.stdout) == (125, "")
     assert "descriptor 0 is a folder" in result.stderr
     assert box.host("sh", "-c", "ambit run cat < ~/note").ok() == "private"
+
+
+def test_a_socket_that_could_be_connected_anew_is_refused_as_a_stream(box):
+    for family, kind in ((socket.AF_INET, socket.SOCK_STREAM), (socket.AF_UNIX, socket.SOCK_DGRAM)):
+        with socket.socket(family, kind) as given:
+            result = box.run("true", stdin=given)
+        assert result.returncode == 125
+        assert "descriptor 0 is a socket" in result.stderr
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.sendall(b"through\n")
+        ours.close()
+        assert box.run("cat", stdin=theirs).ok() == "through\n"
+
+
+def test_the_time_limit_lets_a_shells_child_save_its_work(box):
+    box.write("child", "trap 'sleep 0.2; echo saved; exit' TERM; sleep 600 & wait")
+    result = box.sh("sh child; true", "--timeout", "2")
+    assert (result.returncode, result.stdout) == (124, "saved\n")
 
 
 def test_other_descriptors_stay_outside(box):

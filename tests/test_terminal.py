@@ -95,6 +95,52 @@ def test_a_background_job_runs_and_stops_only_to_read(shell):
     shell.expect("got-key")
 
 
+@pytest.mark.parametrize("line", ["ambit run ./job | cat\n", "ambit run ./job &\n"])
+def test_a_command_that_polls_gets_the_keys(box, shell, line):
+    script = "import select\nprint('ready', flush=True)\nselect.select([0], [], [])\nprint('got-' + input())"
+    box.write("job", f"#!/usr/bin/python3\n{script}", mode=0o755)
+    shell.send(line)
+    shell.expect("ready")
+    if "&" in line:
+        shell.send("fg\n")
+    wait_for(lambda: os.tcgetpgrp(shell.master) != shell.process.pid)
+    shell.send("key\n")
+    shell.expect("got-key")
+
+
+@pytest.mark.parametrize("line", ["for n in 1; do ambit run sh job; touch next; done", "bash all", "bash all < job"])
+@pytest.mark.parametrize("handled", [False, True])
+def test_ctrl_c_ends_the_callers_script_unless_handled(box, shell, line, handled):
+    box.write("job", "trap 'exit 0' INT; echo ready; sleep 600 & wait" if handled else "echo ready; exec sleep 600")
+    box.write("all", "ambit run sh job\ntouch next\n")
+    shell.send(f"{line}\n")
+    shell.expect("ready")
+    shell.send("\x03")
+    shell.expect("outer> ")
+    assert (box.work / "next").exists() == handled
+
+
+def test_a_status_of_130_interrupts_nobody(box):
+    terminal = box.terminal("sh", "-c", "ambit run sh -c 'kill -INT $$'; echo status $?")
+    terminal.expect("status 130")
+
+
+def test_input_ends_when_the_terminal_closes(box):
+    terminal = box.terminal(AMBIT, "run", "sh", "-c", "trap '' HUP; echo ready; cat; exit 7")
+    terminal.expect("ready")
+    with open(os.devnull) as null:
+        os.dup2(null.fileno(), terminal.master)
+    assert terminal.process.wait(60) == 7
+
+
+def test_the_time_limit_holds_while_the_launcher_is_stopped(box, shell):
+    flicker = "for n in $(seq 600); do kill -STOP $$; sleep 0.001; kill -CONT $$; done"
+    box.write("job", f"(trap 'touch asked; exit' TERM; {flicker}; sleep 600 & wait) & wait")
+    shell.send("ambit run --timeout 4 sh job\n")
+    shell.expect("Stopped")
+    wait_for((box.work / "asked").exists)
+
+
 def test_a_stopped_job_can_be_killed(shell):
     shell.send("set -b; ambit run cat &\n")
     shell.expect("Stopped")

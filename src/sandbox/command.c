@@ -31,7 +31,8 @@ struct command {
 	struct termios caller_modes;
 	uint64_t deadline_ms; /* 0 for none */
 	bool timed_out;
-	int status; /* -1 while it runs */
+	bool stop_told; /* and not answered: a stopped launcher reads nothing, and init must never wait for it */
+	int status;     /* -1 while it runs */
 };
 
 static void copy_all(struct arena *arena, const char *const *from, struct strings *to)
@@ -94,6 +95,7 @@ static void resume(struct command *command)
 
 static bool obey(struct command *command, struct wire *message, struct error *err)
 {
+	command->stop_told = false;
 	if (message->type == LAUNCHER_SIGNAL) {
 		const int number = (int)wire_get_number(message, NSIG - 1);
 		if (wire_get_number(message, 1) == 0 || kill(-command->pid, number) < 0)
@@ -121,9 +123,10 @@ static bool reap(struct command *command, int children)
 			return false;
 		if (pid == command->pid && !WIFSTOPPED(status))
 			command->status = spawn_status(status);
-		else if (pid == command->pid &&
+		else if (pid == command->pid && !command->stop_told &&
 			 !protocol_send(command->sandbox->channel, INIT_STOPPED, (uint64_t)WSTOPSIG(status), 0))
 			return false;
+		command->stop_told |= pid == command->pid;
 	}
 	return true;
 }
@@ -165,12 +168,22 @@ static bool watch(struct command *command, struct error *err)
 	return true;
 }
 
+/* A shell dies of SIGTERM at once, while the program that it started may have work to save. */
+static void await_the_rest(const struct command *command)
+{
+	for (pid_t pid = 0; clock_ms() < command->deadline_ms && (pid = waitpid(-1, NULL, WNOHANG | __WALL)) >= 0;)
+		if (pid == 0)
+			poll(NULL, 0, 10);
+}
+
 bool command_supervise(const struct sandbox *sandbox, int slave, struct error *err)
 {
 	struct command command = { .sandbox = sandbox, .slave = slave, .status = sandbox->spec->argv ? -1 : 0 };
 	if (sandbox->spec->argv)
 		forget_launcher(&command);
 	const bool ended = watch(&command, err);
+	if (ended && command.timed_out)
+		await_the_rest(&command);
 	/* The launcher looks over the work folder next, so nothing may be left to change it. */
 	if (kill(-1, SIGKILL) < 0 && errno != ESRCH)
 		return fail_errno(err, NULL, "cannot end what the command left running");

@@ -15,6 +15,8 @@ struct job {
 	struct sandbox *sandbox;
 	struct event_base *base;
 	struct terminal *terminal; /* or NULL */
+	struct event *typed;       /* on the terminal while it is not ours, if it is the command's input; or NULL */
+	bool interrupted;          /* the terminal sent SIGINT */
 	bool stop_passed_on;       /* a SIGTSTP for the launcher went to the command */
 	bool has_terminal;         /* the command is in the foreground of its own */
 	int status;                /* -1 until init has told it */
@@ -41,6 +43,8 @@ static void let_continue(struct job *job, const struct termios *modes)
 {
 	AUTO_BUF struct buf message = { 0 };
 	job->has_terminal = modes != NULL;
+	if (job->typed && !modes)
+		event_add(job->typed, NULL);
 	wire_begin(&message, LAUNCHER_CONTINUE);
 	wire_put(&message, span_make(modes, modes ? sizeof(*modes) : 0));
 	if (!wire_send(job->sandbox->channel, &message, NULL, 0))
@@ -50,6 +54,21 @@ static void let_continue(struct job *job, const struct termios *modes)
 static void resume(struct job *job)
 {
 	let_continue(job, job->terminal ? terminal_take(job->terminal, false) : NULL);
+}
+
+/* A program that polls its input gets no SIGTTIN, and so never asks for the keys: it gets a line that is left lying. */
+static void on_typed(evutil_socket_t fd, short what, void *context)
+{
+	static const struct timeval patience = { .tv_usec = 200000 };
+	struct job *const job = context;
+	const int waits = job->has_terminal ? -1 : terminal_line_waits(job->terminal);
+	(void)fd;
+	if (waits >= 0 && what == EV_READ)
+		event_base_once(job->base, -1, EV_TIMEOUT, on_typed, job, &patience);
+	else if (waits > 0)
+		let_continue(job, terminal_take(job->terminal, true));
+	else if (waits == 0)
+		event_add(job->typed, NULL);
 }
 
 /* Returns false if the kernel would not stop us, as when no shell is left to continue us. */
@@ -90,6 +109,7 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
 	(void)what;
 	while (read(fd, &signal, sizeof(signal)) > 0) {
 		job->stop_passed_on |= signal.ssi_signo == SIGTSTP;
+		job->interrupted |= signal.ssi_signo == SIGINT && signal.ssi_code == SI_KERNEL;
 		if (signal.ssi_signo == SIGCONT)
 			resume(job);
 		else if (signal.ssi_signo == SIGWINCH && job->terminal)
@@ -147,6 +167,8 @@ static bool run_loop(struct job *job, struct error *err)
 		return fail_errno(err, NULL, "cannot take signals");
 	struct event *const signalled = event_new(job->base, signals, EV_READ | EV_PERSIST, on_signal, job);
 	struct event *const messaged = event_new(job->base, sandbox->channel, EV_READ | EV_PERSIST, on_message, job);
+	if (job->terminal && isatty(STDIN_FILENO))
+		job->typed = event_new(job->base, sandbox->tty, EV_READ, on_typed, job);
 	bool ran = event_add(signalled, NULL) == 0 && event_add(messaged, NULL) == 0 &&
 		   (!sandbox->spec->argv || let_go_of_streams());
 	if (ran) {
@@ -156,6 +178,8 @@ static bool run_loop(struct job *job, struct error *err)
 	ran = ran || fail_errno(err, NULL, "cannot wait for events");
 	event_free(signalled);
 	event_free(messaged);
+	if (job->typed)
+		event_free(job->typed);
 	return ran;
 }
 
@@ -171,6 +195,8 @@ bool sandbox_run(struct sandbox *sandbox, struct event_base *base, int *status, 
 		sandbox->init = 0;
 		*err = sandbox->failure;
 	}
+	sandbox->interrupt_typed = job.terminal && terminal_interrupted(job.terminal);
+	sandbox->interrupted = job.status == 128 + SIGINT && (job.interrupted || sandbox->interrupt_typed);
 	terminal_free(job.terminal, sandbox->failed || job.timed_out || job.status > 128);
 	if (job.timed_out)
 		say("the time limit of %u s ended the command; raise it with --timeout", sandbox->spec->timeout_s);

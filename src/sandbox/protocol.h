@@ -37,6 +37,8 @@ struct sandbox {
 	int tty; /* the caller's terminal, or -1 */
 	int master;
 	int namespaces[NS_COUNT];
+	bool interrupted;     /* Ctrl-C ended the command */
+	bool interrupt_typed; /* on the raw terminal, so nobody else got a signal */
 	bool failed;
 	struct error failure;
 };

@@ -15,6 +15,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Any other socket could be connected anew, and would still be in the host's network. */
+static bool is_tied_to_its_peer(int fd)
+{
+	struct sockaddr peer = { 0 };
+	int type = 0;
+	return getpeername(fd, &peer, &(socklen_t){ sizeof(peer) }) == 0 && peer.sa_family == AF_UNIX &&
+	       getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) == 0 && type != SOCK_DGRAM;
+}
+
 /* From an open folder, every path on the host can be reached. */
 static bool check_streams(struct error *err)
 {
@@ -25,6 +34,9 @@ static bool check_streams(struct error *err)
 		if (S_ISDIR(status.st_mode))
 			return fail(err, "redirect from a file, or show the folder with --read",
 				    "descriptor %d is a folder", fd);
+		if (S_ISSOCK(status.st_mode) && !is_tied_to_its_peer(fd))
+			return fail(err, "put a pipe between, as in `cat | ambit run ... | cat`",
+				    "descriptor %d is a socket in the host's network", fd);
 	}
 	return true;
 }
@@ -84,6 +96,16 @@ void sandbox_abort(struct sandbox *sandbox, const struct error *why)
 		kill(sandbox->init, SIGKILL);
 }
 
+/* A shell ends its loop or script only if it gets SIGINT itself and its child dies of it. */
+static void pass_interrupt_on(bool to_group)
+{
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	kill(to_group ? 0 : getpid(), SIGINT);
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
 void sandbox_free(struct sandbox *sandbox)
 {
 	if (!sandbox)
@@ -97,5 +119,7 @@ void sandbox_free(struct sandbox *sandbox)
 	}
 	fd_close(&sandbox->master);
 	fd_close(&sandbox->tty);
+	if (sandbox->interrupted)
+		pass_interrupt_on(sandbox->interrupt_typed);
 	free(sandbox);
 }

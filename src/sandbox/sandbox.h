@@ -37,7 +37,7 @@ MUST_USE bool sandbox_await(struct sandbox *sandbox, struct sandbox_sockets *soc
 MUST_USE bool sandbox_run(struct sandbox *sandbox, struct event_base *base, int *status, struct error *err);
 /* Kills all that runs inside; sandbox_run then fails with `why`. */
 void sandbox_abort(struct sandbox *sandbox, const struct error *why);
-/* Kills what is left and waits for it. Accepts NULL. */
+/* Kills what is left and waits for it. If Ctrl-C ended the command, it now ends the launcher. Accepts NULL. */
 void sandbox_free(struct sandbox *sandbox);
 
 /* After sandbox_await, these act inside it. Where they return a descriptor, -1 sets errno. */

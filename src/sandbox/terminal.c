@@ -35,6 +35,7 @@ struct terminal {
 	bool asked;
 	bool taken;
 	bool suspend_typed;
+	bool interrupt_typed;
 	struct termios caller_modes;
 	struct screen screen;
 	struct pump input;
@@ -125,7 +126,19 @@ static bool pump_read(struct pump *pump)
 		screen_watch(&terminal->screen, pump->pending);
 	else if (screen_has_suspend_key(pump->pending, (char)terminal->caller_modes.c_cc[VSUSP]))
 		terminal->suspend_typed = true;
+	if (pump == &terminal->input)
+		terminal->interrupt_typed = (cc_t)pump->bytes[got - 1] == terminal->caller_modes.c_cc[VINTR];
 	return true;
+}
+
+/* When the caller's terminal is gone, the command's goes too: the dead one takes its master's place. */
+static void follow_hangup(struct terminal *terminal)
+{
+	if (poll(&(struct pollfd){ .fd = terminal->tty }, 1, 0) <= 0)
+		return;
+	event_del(terminal->output.readable);
+	event_del(terminal->input.writable);
+	dup3(terminal->tty, terminal->master, O_CLOEXEC);
 }
 
 static void on_ready(evutil_socket_t fd, short what, void *context)
@@ -133,7 +146,7 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
 	struct pump *const pump = context;
 	(void)fd;
 	if ((what & EV_READ) && pump->pending.len == 0 && !pump_read(pump) && errno != EAGAIN)
-		event_del(pump->readable);
+		event_del(pump->readable), follow_hangup(pump->terminal);
 	else if (pump->pending.len > 0 && !pump_write(pump))
 		event_del(pump->readable), event_add(pump->writable, NULL);
 	else if (pump == &pump->terminal->output || pump->terminal->taken)
@@ -202,8 +215,10 @@ const struct termios *terminal_take(struct terminal *terminal, bool asked)
 		terminal_release(terminal);
 		return NULL;
 	}
-	if (!terminal->taken && tcgetattr(terminal->tty, &terminal->caller_modes) < 0)
+	if (!terminal->taken && tcgetattr(terminal->tty, &terminal->caller_modes) < 0) {
+		follow_hangup(terminal);
 		return NULL;
+	}
 	if (!terminal->taken)
 		pass_typed_lines(terminal);
 	const struct termios raw = raw_modes(terminal->caller_modes, terminal->alone);
@@ -225,6 +240,20 @@ bool terminal_release(struct terminal *terminal)
 	}
 	terminal->taken = terminal->suspend_typed = false;
 	return typed;
+}
+
+bool terminal_interrupted(const struct terminal *terminal)
+{
+	return terminal->interrupt_typed;
+}
+
+int terminal_line_waits(const struct terminal *terminal)
+{
+	struct pollfd input = { .fd = terminal->tty, .events = POLLIN };
+	struct termios modes;
+	if (tcgetattr(terminal->tty, &modes) < 0)
+		return -1;
+	return is_foreground(terminal->tty) && (modes.c_lflag & ICANON) && poll(&input, 1, 0) > 0;
 }
 
 void terminal_resize(const struct terminal *terminal)

@@ -27,4 +27,8 @@ void terminal_free(struct terminal *terminal, bool violent);
 const struct termios *terminal_take(struct terminal *terminal, bool asked);
 /* Returns whether the suspend key was typed since terminal_take. */
 bool terminal_release(struct terminal *terminal);
+/* Whether the last that was typed is the interrupt key. */
+bool terminal_interrupted(const struct terminal *terminal);
+/* 1 if, in the foreground, a whole line waits that nobody reads; -1 if the terminal is gone. */
+int terminal_line_waits(const struct terminal *terminal);
 void terminal_resize(const struct terminal *terminal);
