@@ -67,7 +67,7 @@ BARRIERS = [
     always(
         VERIFIED,
         "cli/broker_trust.c",
-        "caller_trusts(caller, sources->items[i])",
+        "caller_trusts(caller, path)",
         CREDENTIALS + "callers_own_roots_count_unless_a_sandbox_can_write_them",
     ),
     always(JUDGED, "swap.c", "span_is(value, site->authority)", CREDENTIALS + "host_and_server_name_must_match"),
