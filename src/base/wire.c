@@ -55,14 +55,15 @@ bool wire_send(int channel, const struct buf *message, const int *fds, size_t fd
 
 bool wire_receive(int channel, struct wire *message)
 {
-	char room[WIRE_MAX];
+	/* Not on the stack, and not cleared: either would touch every page. */
+	AUTO_FREE char *room = malloc(WIRE_MAX);
 	union control control = { 0 };
-	struct iovec bytes = { room, sizeof(room) };
+	struct iovec bytes = { room, WIRE_MAX };
 	struct msghdr header = {
 		.msg_iov = &bytes, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof(control)
 	};
 	wire_release(message);
-	const ssize_t got = TEMP_FAILURE_RETRY(recvmsg(channel, &header, MSG_CMSG_CLOEXEC));
+	const ssize_t got = !room ? -1 : TEMP_FAILURE_RETRY(recvmsg(channel, &header, MSG_CMSG_CLOEXEC));
 	if (got < 0)
 		return false;
 	if (header.msg_controllen > 0 && control.header.cmsg_type == SCM_RIGHTS) {

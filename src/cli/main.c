@@ -50,7 +50,7 @@ static bool fill_closed_streams(void)
 
 int main(int argc, char **argv, char **envp)
 {
-	AUTO_ARENA struct arena arena = { 0 };
+	static struct arena arena; /* never freed: that would touch every page once more */
 	struct caller caller;
 	/* With SIGCHLD ignored, as a caller may leave it, no child could be waited for. */
 	if (!fill_closed_streams() || signal(SIGCHLD, SIG_DFL) == SIG_ERR) {

@@ -50,6 +50,9 @@ static bool map_identity(const struct sandbox *sandbox, struct error *err)
 	    !file_write_setting("/proc/self/uid_map", arena_printf(arena, "%u %u 1", plan->uid, sandbox->caller_uid)) ||
 	    !file_write_setting("/proc/self/gid_map", arena_printf(arena, "%u %u 1", plan->gid, sandbox->caller_gid)))
 		return fail_errno(err, NULL, "cannot map the user into the sandbox");
+	/* This process is a copy of the launcher: nothing inside may look into it. */
+	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+		return fail_errno(err, NULL, "cannot shield the sandbox's first process");
 	return true;
 }
 
@@ -81,7 +84,7 @@ static bool build(const struct sandbox *sandbox, const struct landlock *landlock
 	errno = pthread_create(&thread, NULL, build_network, &job);
 	if (errno != 0)
 		return fail_errno(err, NULL, "cannot start a thread");
-	const bool built = build_files(sandbox, landlock, passed, err) &&
+	const bool built = map_identity(sandbox, err) && build_files(sandbox, landlock, passed, err) &&
 			   (sandbox->tty < 0 || terminal_make_inside(sandbox->tty, &passed[3], slave, err));
 	pthread_join(thread, NULL);
 	if (built && !job.built)
@@ -120,11 +123,6 @@ static bool prepare(struct sandbox *sandbox, int *slave, struct error *err)
 	/* A pid namespace does not stop kill(0, ...); a session of its own does. */
 	if (!keep_descriptors(sandbox) || setsid() < 0)
 		return fail_errno(err, NULL, "cannot part from the launcher");
-	if (!map_identity(sandbox, err))
-		return false;
-	/* This process is a copy of the launcher: nothing inside may look into it. */
-	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
-		return fail_errno(err, NULL, "cannot shield the sandbox's first process");
 	/* Landlock forbids mounts, which are what `nested` is for. */
 	return (profile == PROFILE_NESTED || landlock_begin(&landlock, err)) && build(sandbox, &landlock, slave, err) &&
 	       landlock_enforce(&landlock, err) && drop_capabilities(err) &&

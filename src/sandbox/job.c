@@ -189,6 +189,8 @@ bool sandbox_run(struct sandbox *sandbox, struct event_base *base, int *status, 
 	if ((sandbox->tty >= 0 && !terminal_new(base, sandbox->tty, sandbox->master, &job.terminal, err)) ||
 	    !run_loop(&job, err))
 		sandbox_abort(sandbox, err);
+	/* So that init takes them down as it ends, while the launcher has other work. */
+	protocol_let_go(sandbox);
 	if (sandbox->failed) {
 		/* Init ends only after all the others have. */
 		spawn_wait(sandbox->init);

@@ -70,3 +70,9 @@ bool protocol_take(int channel, enum sandbox_message type, int *const *places, s
 		*places[i] = fd_take(&message.fds[i]);
 	return true;
 }
+
+void protocol_let_go(struct sandbox *sandbox)
+{
+	for (size_t i = 0; i < NS_COUNT; i++)
+		fd_close(&sandbox->namespaces[i]);
+}

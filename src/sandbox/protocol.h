@@ -55,3 +55,5 @@ MUST_USE bool protocol_receive(int channel, struct wire *message, struct error *
 /* Receives what protocol_pass sent, and puts each descriptor in its place. */
 MUST_USE bool protocol_take(int channel, enum sandbox_message type, int *const *places, size_t count,
 			    struct error *err);
+/* Closes the namespaces that init passed. */
+void protocol_let_go(struct sandbox *sandbox);

@@ -110,8 +110,7 @@ void sandbox_free(struct sandbox *sandbox)
 {
 	if (!sandbox)
 		return;
-	for (size_t i = 0; i < NS_COUNT; i++)
-		fd_close(&sandbox->namespaces[i]);
+	protocol_let_go(sandbox);
 	fd_close(&sandbox->channel);
 	if (sandbox->init > 0) {
 		kill(sandbox->init, SIGKILL);
