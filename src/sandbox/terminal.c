@@ -232,8 +232,8 @@ const struct termios *terminal_take(struct terminal *terminal, bool asked)
 bool terminal_release(struct terminal *terminal)
 {
 	const bool typed = terminal->suspend_typed;
+	drain(terminal);
 	if (terminal->taken) {
-		drain(terminal);
 		event_del(terminal->input.readable);
 		if (is_foreground(terminal->tty))
 			terminal_restore(terminal->tty, &terminal->caller_modes);
@@ -270,7 +270,6 @@ void terminal_free(struct terminal *terminal, bool violent)
 	if (violent)
 		screen_reset(&terminal->screen, &reset);
 	terminal->output.pending = buf_span(&reset);
-	drain(terminal);
 	terminal_release(terminal);
 	event_free(terminal->input.readable);
 	event_free(terminal->input.writable);

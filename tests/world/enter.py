@@ -203,6 +203,10 @@ def build_world() -> Authority:
 
 def enter() -> Authority:
     """Returns in a new process inside the world, which ends when that process does. Call it before any thread."""
+    # Under `nohup` or a script's `&` some are ignored, and every command would inherit that.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
     try:
         return build_world()
     except (OSError, subprocess.CalledProcessError) as error:
