@@ -54,10 +54,13 @@ def test_the_listing_has_names_and_reasons_but_no_value(box):
         assert TOKEN not in text and "-value" not in text
 
 
-def test_a_proxy_passes_unless_it_has_a_password(box):
-    plain = box.ambit("env", "printenv", "HTTPS_PROXY", env={"HTTPS_PROXY": "http://proxy.test:3128"})
-    assert (plain.ok(), plain.stderr) == ("http://proxy.test:3128\n", "")
-    withheld = box.ambit("env", "printenv", env={"HTTPS_PROXY": "http://user:hunter2@proxy.test:3128"})
+@pytest.mark.parametrize("scheme", ["http://", ""])
+@pytest.mark.parametrize("login", ["me:hunter2", "me:my hunter2", "me:12/hunter2", "corp/me:hunter2", "hunter2:"])
+def test_a_proxy_passes_unless_it_has_a_password(box, scheme, login):
+    for url in (f"{scheme}proxy.test:3128", f"{scheme}me@proxy.test:3128"):
+        plain = box.ambit("env", "printenv", "HTTPS_PROXY", env={"HTTPS_PROXY": url})
+        assert (plain.ok(), plain.stderr) == (url + "\n", "")
+    withheld = box.ambit("env", "printenv", env={"HTTPS_PROXY": f"{scheme}{login}@proxy.test:3128"})
     assert "PROXY" not in withheld.ok()
     assert "withheld HTTPS_PROXY" in withheld.stderr and "hunter2" not in withheld.stderr
 

@@ -133,12 +133,36 @@ static const char *secret_by_name(const struct slot *slot, struct span value)
 	return slot->declared ? "a declared secret" : "a secret, by its name";
 }
 
+/*
+ * Programs take a proxy with no scheme, and with any text in its password. Only the name tells that from a value such
+ * as "sr:sr@latin". Some proxies take a key as the user, with an empty password.
+ */
+static bool find_proxy_login(struct span name, struct span value, struct detection *out)
+{
+	const struct span ending = SPAN("_proxy");
+	if (name.len < ending.len || !span_equal_fold(span_skip(name, name.len - ending.len), ending))
+		return false;
+	while (value.len > 0 && value.ptr[value.len - 1] != '@')
+		value.len--;
+	struct span user = span_cut(&value, ':');
+	if (span_eat(&value, SPAN("//")))
+		user = span_cut(&value, ':');
+	*out = (struct detection){ value.len > 1 ? span_head(value, value.len - 1) : user, "a password in a URL",
+				   NULL };
+	return value.len > 0 && out->found.len > 0;
+}
+
 /* Judges the value that the source has, and notes each secret in it. False if memory ran out. */
 static bool learn(struct filter *filter, struct slot *slot)
 {
 	struct detection detection;
 	if (!slot->inherited.ptr || (slot->rule == AMBIT_REVEALED && slot->value.ptr == slot->inherited.ptr))
 		return true;
+	if (find_proxy_login(slot->name, slot->inherited, &detection)) {
+		slot->secret = detection.what;
+		if (!needles_add(&filter->withheld, detection.found))
+			return false;
+	}
 	for (struct span rest = slot->inherited; detect_value(rest, &detection);) {
 		slot->secret = slot->secret ? slot->secret : detection.what;
 		if (!needles_add(&filter->withheld, detection.found))
@@ -171,7 +195,7 @@ static bool learn_all(struct filter *filter, const struct ambit_request *request
 static const char *judge(const struct filter *filter, const struct slot *slot)
 {
 	struct detection detection;
-	if (detect_value(slot->value, &detection))
+	if (detect_value(slot->value, &detection) || find_proxy_login(slot->name, slot->value, &detection))
 		return detection.what;
 	const char *const named = secret_by_name(slot, slot->value);
 	return named || !needles_found(&filter->withheld, slot->value) ? named : "a copy of a withheld secret";

@@ -13,8 +13,8 @@ BARRIERS = [
     (
         "`env` passes no secret; only `reveal` does",
         FILTER,
-        "if (detect_value(slot->value, &detection))",
-        "if (false && detect_value(slot->value, &detection))",
+        "if (detect_value(slot->value, &detection) ||",
+        "if (",
         SANDBOX + "test_setting_a_secret_stops_the_launch",
     ),
     (
