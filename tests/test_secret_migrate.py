@@ -114,14 +114,34 @@ def test_a_secret_without_a_host_waits_for_one(user):
         (f"API_KEY={VALUE}#x", "single quotes"),
         (f"A=1\n# OLD={GITHUB}\n", ":2: left what looks like a GitHub"),
         (json.dumps({"mcpServers": {"a": {"args": ["--token", GITHUB]}}}), ":1: left what looks like a GitHub"),
-        (json.dumps({"mcpServers": {"a": {"args": ["--header", f"Authorization: Bearer {VALUE}"]}}}), "bearer token"),
+        (json.dumps({"mcpServers": {"a": {"args": ["--header", f"Authorization: Bearer {VALUE}"]}}}), "a secret"),
+        (json.dumps({"mcpServers": {"a": {"args": ["--api-key", VALUE]}}}, indent=1), ":6: left what looks like a"),
+        (json.dumps({"mcpServers": {"a": {"url": f"https://a.test/mcp?v=1&apiKey={VALUE}"}}}), "a secret"),
+        (json.dumps({"mcpServers": {"a": {"oauth": {"clientSecret": VALUE}}}}), "a secret"),
+        (f"A=1\n# API_KEY={VALUE}\n", ":2: left what looks like a secret"),
+        (f"API_KEY=${{OTHER_KEY:-{VALUE}}}\n", ":1: left what looks like a secret"),
     ],
-    ids=range(6),
+    ids=range(11),
 )
 def test_what_no_placeholder_can_replace_is_left_and_named(user, text, cause):
     path = user.write("config", text)
     assert cause in user.secret("migrate", "config", "--host", "a.test", status=1).stdout
     assert path.read_text() == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"firstTokenDate": "2027-01-02T12:00:00Z", "type": "token", "anotherLongSettingV2": 1}),
+        json.dumps({"args": ["--key", "./certs/server-2027.pem", "--auth", "--another-long-flag-2"]}),
+        json.dumps({"url": "https://auth.a.test:8443/some/long/path", "A_TOKEN": "${SERVICE_TOKEN_NUMBER_2}"}),
+        "# Set the key AUTH0_CLIENT_NUMBER_ID\nAPI_KEY=\nAUTH0_CLIENT_NUMBER_ID=1\nexport S3_BUCKET\nhttp_proxy\n",
+    ],
+    ids=range(4),
+)
+def test_what_only_stands_near_a_secrets_name_is_not_named(user, text):
+    user.write("config", text)
+    assert user.secret("migrate", "config").stdout == "Found no secret to move in config.\n"
 
 
 @pytest.mark.parametrize(
@@ -133,8 +153,10 @@ def test_what_no_placeholder_can_replace_is_left_and_named(user, text, cause):
         (server().encode("utf-16"), "UTF-16"),
         ("[" * 100000, "100 deep"),
         (f"GH={GITHUB}\n" * 1001, "1000 secrets"),
+        (f"# Mine\n{VALUE}\n", "config:2: expected NAME=VALUE, or a file with one token"),
+        (f"GH={GITHUB[:35]}\n{GITHUB[33:]}\n", "config:2: expected NAME=VALUE"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_a_malformed_file_is_refused_untouched(user, content, cause):
     before = user.write("config", content).read_bytes()

@@ -254,6 +254,22 @@ static const char *scan_json(struct scan *scan, struct span text, uint32_t *line
 	return problem;
 }
 
+/* A name alone on its line passes a variable on. A token alone, or the rest of a wrapped one, must not pass for that.
+ */
+static bool is_stray_word(const struct dotenv_entry *entry)
+{
+	const struct span word = entry->name;
+	bool digit = false;
+	bool lower = false;
+	if (word.ptr + word.len != entry->value.ptr)
+		return false;
+	for (size_t i = 0; i < word.len; i++) {
+		digit = digit || char_is_digit(word.ptr[i]);
+		lower = lower || (word.ptr[i] >= 'a' && word.ptr[i] <= 'z');
+	}
+	return !record_name_is_valid(word) || (digit && lower);
+}
+
 static const char *scan_dotenv(struct scan *scan, struct span text, uint32_t *line)
 {
 	struct dotenv file = { .rest = text };
@@ -262,6 +278,8 @@ static const char *scan_dotenv(struct scan *scan, struct span text, uint32_t *li
 		*line = entry.line;
 		if (entry.problem)
 			return entry.problem;
+		if (is_stray_word(&entry))
+			return "expected NAME=VALUE, or a file with one token and nothing else";
 		struct slot *const slot = consider(
 			scan, (struct candidate){ entry.name, entry.value, entry.line, false, entry.quote == '\'' });
 		if (slot && !slot->obstacle && !dotenv_is_literal(&entry))
@@ -300,14 +318,15 @@ bool scan_file(struct scan *scan, const char *path, struct span text, struct err
 	if (body.len > 0 && memchr(body.ptr, '\0', body.len))
 		return fail(err, "save it as UTF-8", "%s holds NUL bytes, as UTF-16 and binary files do", path);
 	if (span_starts(body, SPAN("{")) || span_starts(body, SPAN("[")) || span_ends(span_of(path), SPAN(".json")) ||
-	    span_starts(body, SPAN("// ")) || span_starts(body, SPAN("/*")))
+	    span_starts(body, SPAN("// ")) || span_ends(span_of(path), SPAN(".jsonc")) || span_starts(body, SPAN("/*")))
 		problem = body.len > 0 ? scan_json(scan, text, &line) : NULL;
 	else if (is_bare_token(body, span_of(path_leaf(path))))
 		scan_token(scan, path, body);
 	else
 		problem = scan_dotenv(scan, text, &line);
 	if (problem)
-		return fail(err, "mend that line; nothing was changed", "%s:%u: %s", path, line, problem);
+		return fail(err, "mend that line (ambit reads JSON, .env and token files); nothing was changed",
+			    "%s:%u: %s", path, line, problem);
 	return scan->slots.count <= SCAN_SLOTS_MAX ||
 	       fail(err, "split it", "%s is over the limit of %d secrets", path, SCAN_SLOTS_MAX);
 }
