@@ -51,12 +51,14 @@ def test_each_status(box, net):
     net.serve("a.test")
     net.serve("in.corp.test", address=PRIVATE)
     net.name("closed.test")
-    start(box, "--allow", "a.test,closed.test,*.corp.test")
+    proxy = start(box, "--allow", "a.test,closed.test,*.corp.test")
+    send(b"").close()
     refusal, ending = read_all(send(head("b.test:443") + b"early"))
     assert refusal.startswith(b"HTTP/1.1 403 ") and refusal.endswith(b"; --allow b.test\n") and ending == "end"
     assert [status(head(f"{name}:443")) for name in ("in.corp.test", "closed.test", "a.test")] == ["403", "502", "200"]
     for bad in (b"GET http://a.test/ HTTP/1.1\r\n\r\n", head("a.test"), head("a.test:0"), b"\0\n\n", b"x" * 20000):
         assert status(bad) == "400"
+    assert proxy.errors().count("refused a request: this proxy serves only") == 5
     assert "b.test" not in net.queries and (PRIVATE, 443) not in net.connections
 
 
@@ -141,6 +143,19 @@ def test_only_listed_clients_may_use_another_address(box, net):
 def test_bad_arguments(box, args, told):
     result = box.ambit("proxy", *args.split(), timeout=20)
     assert result.returncode == 125 and told in result.stderr
+
+
+@pytest.mark.parametrize("listen", ["127.0.0.1", "0.0.0.0", "[::]"])
+def test_it_is_never_its_own_upstream(box, net, listen):
+    net.serve("a.test")
+    env = {"https_proxy": "http://localhost:3128"}
+    flags = ("--allow", "a.test", "--clients", "127.0.0.1,::1")
+    result = box.ambit("proxy", "--listen", f"{listen}:3128", *flags, env=env, timeout=20)
+    assert result.returncode == 125 and "names this proxy itself" in result.stderr
+    start(box, *flags, listen=f"{listen}:3128")
+    start(box, *flags, listen=f"{listen}:3129", env=env)
+    with send(head("a.test:443"), ("127.0.0.1", 3129)) as client:
+        assert client.recv(12) == b"HTTP/1.1 200"
 
 
 def test_as_the_only_way_out_of_a_bubblewrap_jail(box, net):

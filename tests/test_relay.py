@@ -117,6 +117,17 @@ def test_what_the_command_sent_last_still_arrives(box, net):
     assert wait_for(lambda: seen, 10) == [(b"last", "end")]
 
 
+def test_an_idle_tunnel_is_probed_so_that_a_vanished_host_is_noticed(box, net):
+    """The client's own probes end at the gate. In /proc/net/tcp, timer 2 is keep-alive, and counts in 10 ms."""
+    net.serve_tcp("a.test", 7000, lambda connection: connection.sendall(b"x") or connection.recv(1))
+    run = box.start("run", *ALLOW, *python("held = connect('a.test', 7000); held.recv(1); pause()"))
+    assert run.line() == "paused"
+    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
+    (timer,) = [row[5] for row in rows if row[2].endswith(":1B58") and f"socket:[{row[9]}]" in descriptors(run)]
+    assert timer.startswith("02:") and int(timer[3:], 16) <= 6000
+    run.finish(b"\n").ok()
+
+
 def test_slow_hosts_delay_no_other(box, net):
     net.hang("*.hangs.test")
     net.name("dead.test", DEAD)

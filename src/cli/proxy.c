@@ -4,12 +4,12 @@
 #include "cli/options.h"
 #include "cli/registries.h"
 #include "gate/address.h"
+#include "gate/company.h"
 #include "gate/gate.h"
 #include "gate/watch.h"
 
 #include <errno.h>
 #include <signal.h>
-
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -69,17 +69,36 @@ static bool parse_clients(struct proxy *proxy, struct error *err)
 	return true;
 }
 
+static bool parse_address(const char *name, union address *address)
+{
+	return address_parse(strcmp(name, "localhost") == 0 ? "127.0.0.1" : name, &address->storage);
+}
+
+/* A shell that is set to use this proxy hands it that setting too, and each tunnel would then open the next. */
+static bool is_own_upstream(const struct caller *caller, const union address *own, uint16_t port)
+{
+	const char *const url = company_proxy_for(caller, "", HTTPS_PORT);
+	const union address any = { .v6.sin6_family = own->any.sa_family };
+	struct company_proxy upstream;
+	union address address;
+	return url && company_proxy_parse(url, &upstream) && upstream.port == port &&
+	       parse_address(upstream.name, &address) &&
+	       (address_equal(&address, own) ||
+		(address_equal(own, &any) && !policy_refuse_address(HOST_LOOPBACK, &address.any)));
+}
+
 static bool listen_tcp(const struct proxy *proxy, int *out, struct error *err)
 {
 	char name[HOST_NAME_SIZE];
 	uint16_t port = 0;
 	union address address;
-	if (!host_port_parse(span_of(proxy->listen), name, &port) || port == 0 ||
-	    !address_parse(strcmp(name, "localhost") == 0 ? "127.0.0.1" : name, &address.storage))
+	if (!host_port_parse(span_of(proxy->listen), name, &port) || port == 0 || !parse_address(name, &address))
 		return fail(err, LISTEN_HINT, "--listen: \"%s\" is not an address and port", proxy->listen);
 	if (proxy->ranges.count == 0 && policy_refuse_address(HOST_LOOPBACK, &address.any))
 		return fail(err, "list who may use it, as in --clients 10.0.0.0/24",
 			    "the proxy has no authentication, and %s is not a loopback address", name);
+	if (is_own_upstream(proxy->caller, &address, port))
+		return fail(err, "unset it and https_proxy for `ambit proxy`", "HTTPS_PROXY names this proxy itself");
 	address_set_port(&address, port);
 	*out = address_listen(&address.any, sizeof(address), SOCK_STREAM);
 	return *out >= 0 || fail_errno(err, "choose another address", "cannot listen on %s", proxy->listen);
@@ -135,9 +154,7 @@ static void on_signal(int number, short what, void *context)
 static bool prepare_process(struct proxy *proxy, struct error *err)
 {
 	static const int stops[COUNT(proxy->signals)] = { SIGTERM, SIGINT };
-
 	signal(SIGPIPE, SIG_IGN);
-
 	if (!loop_new(&proxy->base, err))
 		return false;
 	for (size_t i = 0; i < COUNT(stops); i++)

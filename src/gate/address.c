@@ -4,6 +4,10 @@
 
 #include <netinet/tcp.h>
 
+enum {
+	KEEPALIVE_IDLE_S = 60,
+};
+
 void address_set_port(union address *address, uint16_t port)
 {
 	address->v4.sin_port = htons(port); /* Both families keep it in the same place. */
@@ -25,13 +29,22 @@ struct sockaddr_un address_unix(const char *path)
 	return address;
 }
 
+bool socket_prepare_tcp(int fd)
+{
+	const int on = 1;
+	const int idle = KEEPALIVE_IDLE_S;
+	return setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) == 0 &&
+	       setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &idle, sizeof(idle)) == 0 &&
+	       setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on)) == 0;
+}
+
 int address_listen(const struct sockaddr *address, socklen_t size, int type)
 {
 	const int on = 1;
 	AUTO_FD int fd = socket(address->sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (fd < 0 ||
-	    (address->sa_family != AF_UNIX && (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 ||
-					       setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0)) ||
+	    (address->sa_family != AF_UNIX &&
+	     (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 || !socket_prepare_tcp(fd))) ||
 	    bind(fd, address, size) < 0 || listen(fd, SOMAXCONN) < 0)
 		return -1;
 	return fd_take(&fd);

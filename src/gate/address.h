@@ -20,7 +20,9 @@ bool address_equal(const union address *a, const union address *b);
 void address_unmap(union address *address);
 /* Cuts a path that is too long. */
 struct sockaddr_un address_unix(const char *path);
-/* A non-blocking listener, from which accepted sockets inherit TCP_NODELAY. -1 sets errno. */
+/* Turns off Nagle's delay, and turns on keep-alive: a client's own probes never pass the gate. Sets errno. */
+MUST_USE bool socket_prepare_tcp(int fd);
+/* A non-blocking listener, from which accepted sockets inherit those settings. -1 sets errno. */
 int address_listen(const struct sockaddr *address, socklen_t size, int type);
 
 struct address_range {

@@ -5,7 +5,6 @@
 #include "gate/hello.h"
 
 #include <errno.h>
-
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -16,7 +15,6 @@ enum {
 struct connection *connection_new(struct gate *gate, int client)
 {
 	struct connection *const connection = mem_alloc(sizeof(*connection));
-
 	connection->gate = gate;
 	connection->client = client;
 	connection->upstream = -1;
@@ -295,6 +293,19 @@ static void on_proxy_dialled(void *context, const struct dial_result *result)
 		start_relay(connection);
 }
 
+/* The log quotes nothing of it, since its URL may hold a secret. A client that sent nothing only tried the port. */
+static void refuse_request(struct connection *connection)
+{
+	const struct audit_event event = { .kind = AUDIT_FAULT,
+					   .refused = true,
+					   .subject = "a request",
+					   .reason = "this proxy serves only a well-formed CONNECT",
+					   .fix = "send CONNECT HOST:PORT HTTP/1.1, with a head of 16 KiB at most" };
+	if (connection->input.len > 0)
+		audit_record(connection->gate->audit, &event);
+	proxy_refuse(connection, "400 Bad Request", event.reason, event.fix);
+}
+
 static bool read_connect(struct connection *connection, bool closed)
 {
 	struct target *const target = &connection->target;
@@ -304,8 +315,7 @@ static bool read_connect(struct connection *connection, bool closed)
 	if (head == HEAD_PARTIAL)
 		return true;
 	if (head == HEAD_BAD || !head_parse_connect(buf_span(&connection->input), target->name, &target->port))
-		proxy_refuse(connection, "400 Bad Request", "this proxy serves only a well-formed CONNECT",
-			     "send CONNECT HOST:PORT HTTP/1.1, with a head of 16 KiB at most");
+		refuse_request(connection);
 	else if (gate_judge(connection->gate, target, &decision))
 		start_dial(connection, DIAL_TUNNEL, on_proxy_dialled);
 	else

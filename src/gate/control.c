@@ -1,7 +1,6 @@
 #include "gate/control.h"
 
 #include "base/file.h"
-
 #include "gate/connection.h"
 
 #include <errno.h>

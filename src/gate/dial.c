@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <netdb.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -195,11 +194,10 @@ static void try_next(int fd, short what, void *context)
 	struct gate *const gate = dial->gate;
 	struct attempt *const attempt = &dial->attempts[dial->started++];
 	const int family = attempt->address.any.sa_family;
-	const int on = 1;
 	(void)fd, (void)what;
 	attempt->fd = dial->purpose == DIAL_INSIDE ? gate->hooks.open_inside(gate->hooks.context, family)
 						   : socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (attempt->fd < 0 || setsockopt(attempt->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) < 0 ||
+	if (attempt->fd < 0 || !socket_prepare_tcp(attempt->fd) ||
 	    (connect(attempt->fd, &attempt->address.any, sizeof(attempt->address)) < 0 && errno != EINPROGRESS) ||
 	    !await_connection(attempt))
 		attempt_fail(attempt, errno);
