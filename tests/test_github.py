@@ -289,6 +289,7 @@ def test_no_other_api_call_changes_code(box, github, app):
         revertPullRequest createLinkedBranch cloneTemplateRepository"""
     requests = [(method, f"/repos/{APP}/{path}", "{}") for method, path in map(str.split, routes.split(","))]
     requests += [graphql(f'mutation{{{field}(input:{{id:"{app["id"]}"}}){{a}}}}') for field in fields.split()]
+    requests.append(("POST", f"/repos/{APP}/issues", json.dumps({"agent_assignment": {"target_repo": "acme/other"}})))
     flags = (*MERGE, "--repo", "*")
     assert_all_refused(box, github, flags, *requests)
     assert curl(box, flags, ("POST", f"/repos/{APP}/issues", "{}")) == [(200, {"number": 1})]
@@ -375,7 +376,7 @@ def test_project_items_are_held_to_owners(box, github, app):
 def test_reads_that_return_credentials_are_refused(box, github, app):
     query = '{repository(owner:"acme",name:"app"){a:%s}}'
     hooks = [("GET", f"/repos/{APP}/{name}", "") for name in ("hooks", "%68ooks")]
-    assert_all_refused(box, github, MERGE, graphql(query % "tempCloneToken"), *hooks)
+    assert_all_refused(box, github, MERGE, graphql(query % "tempCloneToken"), graphql(query % "recoveryCodes"), *hooks)
     assert curl(box, BOARD, graphql(query % "name")) == [(200, {"data": {"repository": {"a": "app"}}})]
 
 

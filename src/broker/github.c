@@ -104,7 +104,8 @@ static bool check_labels(struct github_request *request, const struct github_hea
 {
 	if (head->content_encoding.len > 0 && !span_equal_fold(head->content_encoding, SPAN("identity")))
 		return github_refuse(&request->decision, "send it uncompressed", "an encoded body cannot be checked");
-	if (request->decision.body == GITHUB_BODY_PUSH)
+	/* GitHub reads these in one way, whatever their type. */
+	if (request->decision.body == GITHUB_BODY_PUSH || request->decision.body == GITHUB_BODY_ISSUE)
 		return true;
 	struct span parameter = head->content_type;
 	const struct span type = span_trim(span_cut(&parameter, ';'));
@@ -201,6 +202,13 @@ static bool check_lfs_batch(struct github_request *request, json_t *root)
 				  &request->decision));
 }
 
+static bool check_issue(struct github_request *request, json_t *root)
+{
+	return !json_object_get(root, "agent_assignment") ||
+	       github_refuse(&request->decision, "no flag allows it: assign agents outside the sandbox",
+			     "agent_assignment starts an agent that writes code");
+}
+
 static bool check_graphql(struct github_request *request, json_t *root)
 {
 	const char *query = NULL;
@@ -232,10 +240,11 @@ static struct github_next judge_json(struct github_request *request, bool last)
 	if (!last)
 		return (struct github_next){ .step = GITHUB_MORE };
 	json_auto_t *root = parse_json(request);
-	const bool graphql = request->decision.body == GITHUB_BODY_GRAPHQL;
-	if (!root || !(graphql ? check_graphql(request, root) : check_lfs_batch(request, root)))
-		return refuse(request);
-	return look_up_or_forward(request);
+	const enum github_body kind = request->decision.body;
+	const bool allowed = root && (kind == GITHUB_BODY_GRAPHQL ? check_graphql(request, root)
+				      : kind == GITHUB_BODY_ISSUE ? check_issue(request, root)
+								  : check_lfs_batch(request, root));
+	return allowed ? look_up_or_forward(request) : refuse(request);
 }
 
 struct github_next github_body(struct github_request *request, struct span bytes, bool last)

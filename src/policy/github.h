@@ -10,6 +10,7 @@ enum github_body {
 	GITHUB_BODY_GRAPHQL,
 	GITHUB_BODY_PUSH,
 	GITHUB_BODY_LFS_BATCH,
+	GITHUB_BODY_ISSUE,
 };
 
 /* `name` is empty for what belongs to an owner. Both are empty where a request gives only a number. */

@@ -225,6 +225,10 @@ static bool decide_write(const struct policy *policy, const struct request *requ
 	/* A server may let the query override what the body says. */
 	if (request->query.len > 0)
 		return github_refuse(decision, "put everything in the body", "this request cannot have a query string");
+	if (span_is(route->use, "issue"))
+		return github_may_write(policy, decision->repo, decision) &&
+		       allow(decision, GITHUB_BODY_ISSUE,
+			     "a board write within the role's repos, if it starts no agent");
 	if (span_is(route->use, "graphql"))
 		return allow(decision, GITHUB_BODY_GRAPHQL, "GraphQL, if its mutations are listed and within repos");
 	if (span_is(route->use, "lfs-batch"))

@@ -30,6 +30,12 @@ BARRIERS = [
         "Reads that return credentials are refused.", GRAPHQL, "github_word(name) == GITHUB_WORD_WITHHELD", "graphql"
     ),
     always("Reads that return credentials are refused.", REQUEST, "!request->decision.blanked", "routes"),
+    always(
+        "No coding agent is pointed at another repository.",
+        REQUEST,
+        '!json_object_get(root, "agent_assignment")',
+        "routes",
+    ),
     never("A signed push is held to `branches`.", PUSH, "count_hex(line) >= SHA1_DIGITS", "push"),
     never("A compressed body is not sent on unread.", REQUEST, "head->content_encoding.len > 0", "push"),
     always("An LFS upload counts as a push.", REQUEST, 'strcmp(operation, "download") == 0', "push"),

@@ -16,7 +16,7 @@
 static enum role_name least(const char *host, const char *method, const char *target)
 {
 	const struct github_head head = { .host = host, .method = span_of(method), .target = span_of(target) };
-	const struct span body = SPAN("0000");
+	const struct span body = span_of(strcmp(host, API) == 0 ? "{}" : "0000");
 	assert_true(drive_is_consistent(&head, body, 1));
 	return drive_least(&head, body);
 }
@@ -119,6 +119,30 @@ static void each_request_needs_its_tier(void **state)
 	for (size_t i = 0; i < COUNT(cases); i++)
 		if (least(cases[i].host, cases[i].method, cases[i].target) != cases[i].least)
 			fail_msg("%s %s%s", cases[i].method, cases[i].host, cases[i].target);
+}
+
+static void no_issue_is_handed_to_an_agent(void **state)
+{
+	(void)state;
+	static const struct {
+		enum role_name least;
+		const char *body;
+	} cases[] = {
+		{ BOARD, "{\"assignees\":[\"me\"],\"body\":\"a & b; \\\"agent_assignment\\\"\"}" },
+		{ ROLES, "{\"agent_assignment\":{\"target_repo\":\"acme/other\"}}" },
+		{ ROLES, "{\"agent\\u005fassignment\":{}}" },
+		{ ROLES, "{/**/\"agent_assignment\":{}}" },
+		{ ROLES, "agent_assignment[target_repo]=acme/other" },
+	};
+	static const struct github_head heads[] = {
+		{ .host = API, .method = SPAN_INIT("POST"), .target = SPAN_INIT(APP "/issues") },
+		{ .host = API, .method = SPAN_INIT("PATCH"), .target = SPAN_INIT(APP "/issues/7") },
+		{ .host = API, .method = SPAN_INIT("POST"), .target = SPAN_INIT(APP "/issues/7/assignees") },
+	};
+	for (size_t i = 0; i < COUNT(cases); i++)
+		for (size_t j = 0; j < COUNT(heads); j++)
+			assert_int_equal(drive_least(&heads[j], span_of(cases[i].body)), cases[i].least);
+	assert_int_equal(least(API, "POST", APP "/issues?agent_assignment[target_repo]=acme/other"), ROLES);
 }
 
 static void a_deletion_is_held_to_branches(void **state)
@@ -224,7 +248,7 @@ static void data_lines_are_all_known(void **state)
 	for (struct span line; data_next_line(&rest, &line);) {
 		const char *const use = arena_printf(&arena, " %s ", arena_copy(&arena, span_cut(&line, ' ')));
 		assert_non_null(strstr(
-			" withheld blanked read graphql lfs-batch push refs git-write board merge delete-branch ",
+			" withheld blanked read graphql lfs-batch push refs git-write issue board merge delete-branch ",
 			use));
 		span_cut(&line, ' ');
 		assert_true(line.len > 0 && !memchr(line.ptr, ' ', line.len));
@@ -240,6 +264,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_request_needs_its_tier),
+		cmocka_unit_test(no_issue_is_handed_to_an_agent),
 		cmocka_unit_test(a_deletion_is_held_to_branches),
 		cmocka_unit_test(refusals_give_cause_and_fix),
 		cmocka_unit_test(the_clone_token_is_blanked_however_the_reply_is_cut),
