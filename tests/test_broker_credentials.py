@@ -188,6 +188,16 @@ def test_callers_own_roots_count_unless_a_sandbox_can_write_them(box, net, sandb
         assert ("ignoring the certificates" in run.process.errors()) == (status == 502)
 
 
+def test_every_run_says_which_roots_it_ignores(box, net, sandbox):
+    company = Authority(box.tmp / "company")
+    net.serve(HOST, tls=company.issue(HOST))
+    env = {"SSL_CERT_FILE": box.write("~/roots/a.pem", company.file.read_text())}
+    for _ in range(2):
+        run = sandbox("--secret", f"KEY@{HOST}", "--write", "~/roots", env=env)
+        assert (run.ask().status, "ignoring the certificates" in run.process.errors()) == (502, True)
+        run.finish()
+
+
 def test_masks_every_part_of_a_reply(net, sandbox):
     def echo(request):
         request.socket.sendall(

@@ -90,6 +90,14 @@ static struct strings find_sources(const struct caller *caller, const char *syst
 		else if (folder.len > 0)
 			add_matches(arena, arena_printf(arena, "%.*s/*", SPAN_ARG(folder)), &sources);
 	}
+	/* A root that a sandbox planted would let it pose as any upstream. */
+	for (size_t i = 1; i < sources.count; i++) {
+		const char *const path = sources.items[i];
+		if (!path[0] || caller_trusts(caller, path))
+			continue;
+		say("ignoring the certificates in %s; name them by an absolute path that no sandbox can write", path);
+		sources.items[i] = "";
+	}
 	return sources;
 }
 
@@ -134,16 +142,8 @@ static bool fill_folder(const struct caller *caller, const char *folder, const s
 	strings_add(caller->arena, &argv, helper);
 	strings_add(caller->arena, &argv, "trust");
 	strings_add(caller->arena, &argv, folder);
-	strings_add(caller->arena, &argv, sources->items[0]);
-	for (size_t i = 1; i < sources->count; i++) {
-		const char *const path = sources->items[i];
-		/* A root that a sandbox planted would let it pose as any upstream. */
-		const bool trusted = !path[0] || caller_trusts(caller, path);
-		strings_add(caller->arena, &argv, trusted ? path : "");
-		if (!trusted)
-			say("ignoring the certificates in %s; name them by an absolute path that no sandbox can write",
-			    path);
-	}
+	for (size_t i = 0; i < sources->count; i++)
+		strings_add(caller->arena, &argv, sources->items[i]);
 	const struct spawn spawn = { argv.items, (const char *const[]){ NULL }, { -1, -1, -1, -1 }, true };
 	struct spawn_output output = { .timeout_ms = MAKE_TIMEOUT_MS, .limit = sizeof(err->message) };
 	const bool made = spawn_capture(&spawn, &output, err) &&
