@@ -85,7 +85,9 @@ def test_sign_in_hosts_need_a_terminal_and_no_key(box, net, on_terminal, key, st
     else:
         result = box.ambit(*args, env={"ANTHROPIC_API_KEY": key})
         shown = result.stdout + result.stderr
-    assert shown.strip() == f"status {status}"  # and no summary: the host is a quiet one
+    assert f"status {status}" in shown
+    # Without a key the agent cannot do without the host, so its refusal is news.
+    assert ("--allow platform.claude.com" in shown) == (not key and not on_terminal)
 
 
 def test_codex_is_nested_unless_the_role_says_otherwise(box):
@@ -161,3 +163,30 @@ def test_codex_files_follow_the_key_and_the_base_url(box):
     box.sh("cat >~/.codex/auth.json", input=login).ok()
     for key in (None, "made-up-openai-key"):
         assert box.sh("cat ~/.codex/auth.json", *CODEX, env={"OPENAI_API_KEY": key}).ok() == login
+
+
+def test_codex_login_follows_the_keys_name_and_keeps_a_sign_in(box):
+    def login(**env):
+        return json.loads(box.sh("cat ~/.codex/auth.json", *CODEX, env=env).ok())
+
+    assert "_OPENAI_API_KEY_" in login()["OPENAI_API_KEY"]
+    assert "_CODEX_API_KEY_" in login(CODEX_API_KEY="made-up-codex-key")["OPENAI_API_KEY"]
+
+    signed_in = {"auth_mode": "chatgpt", "tokens": {"refresh_token": "made-up"}}
+    box.sh("cat >~/.codex/auth.json", input=json.dumps(signed_in)).ok()
+    assert login()["tokens"] == signed_in["tokens"]
+    assert login(OPENAI_API_KEY=None) == signed_in
+
+
+def test_a_revealed_key_is_not_saved_in_the_home(box):
+    box.sh(
+        "test $OPENAI_API_KEY = made-up-openai-key && ! grep -r made-up ~", *CODEX, "--reveal", "OPENAI_API_KEY"
+    ).ok()
+
+
+def test_a_link_that_a_sandbox_planted_among_the_instructions_shows_nothing(box):
+    box.write("~/.ssh/id", "private\n")
+    (box.home / ".claude").mkdir()
+    (box.home / ".claude/CLAUDE.md").symlink_to(box.write("rules.md", "public\n"))
+    assert box.sh("cat ~/.claude/CLAUDE.md && ln -sf ~/.ssh/id rules.md", *CLAUDE).ok() == "public\n"
+    assert box.sh("cat ~/.claude/CLAUDE.md ~/.ssh/id; true", *CLAUDE).ok() == ""

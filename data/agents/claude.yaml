@@ -8,8 +8,8 @@ requests:
   # The settings and limits that an organisation lays down.
   /api/claude_code: [GET]
 sign_in: [platform.claude.com, claude.ai, claude.com]
+quiet_with_key: [platform.claude.com]
 quiet:
-  - platform.claude.com
   - mcp-proxy.anthropic.com
   - statsig.anthropic.com
   - downloads.claude.ai

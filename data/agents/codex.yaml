@@ -8,7 +8,8 @@ requests:
   /responses: [GET, POST]
   /models: [GET]
 sign_in: [auth.openai.com, chatgpt.com]
-quiet: [ab.chatgpt.com, chatgpt.com, raw.githubusercontent.com]
+quiet_with_key: [chatgpt.com]
+quiet: [ab.chatgpt.com, raw.githubusercontent.com]
 show:
   - .codex/AGENTS.md
   - .codex/AGENTS.override.md

@@ -137,6 +137,16 @@ static bool allow_sign_in(const struct agent *agent, struct policy *policy, stru
 	return true;
 }
 
+/* An agent that has no key needs these hosts, so their refusal is then news. */
+static bool quieten_sign_in(const struct agent *agent, struct policy *policy, struct error *err)
+{
+	const struct node hosts = agent_list(agent, "quiet_with_key");
+	for (size_t i = 0; i < hosts.count; i++)
+		if (!host_rules_add(policy, &policy->quiet, hosts.items[i].text, agent->origin, err))
+			return false;
+	return true;
+}
+
 /* One by one: a skill is often a link to another folder, and the agent keeps its own beside them. */
 static void show_skills(const struct agent *agent, struct plan *plan, struct span folder)
 {
@@ -184,5 +194,7 @@ bool agent_apply(struct agent *agent, struct policy *policy, struct plan *plan, 
 	    !find_key(agent, policy, plan->caller, &endpoint, err))
 		return false;
 	add_to_plan(agent, plan);
-	return agent->key || !isatty(STDIN_FILENO) || allow_sign_in(agent, policy, err);
+	if (agent->key)
+		return quieten_sign_in(agent, policy, err);
+	return !isatty(STDIN_FILENO) || allow_sign_in(agent, policy, err);
 }

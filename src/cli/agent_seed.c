@@ -90,15 +90,18 @@ static bool load(int folder, const char *name, json_t **settings, struct error *
 	return json_is_object(*settings) || fail(err, NULL, "it is not a plain JSON object");
 }
 
-static bool is_seeded_login(const json_t *settings, const struct node *wanted)
+/* The placeholder of an earlier run's key would be refused, or keep the user from signing in. */
+static bool drop_old_key(json_t *settings, const struct node *wanted, struct span key)
 {
+	bool dropped = false;
 	for (size_t i = 0; i < wanted->count; i++) {
-		const struct node *const item = &wanted->items[i];
-		const char *const value = json_string_value(json_object_getn(settings, item->key.ptr, item->key.len));
-		if (span_is(item->text, "$KEY") && placeholder_name(span_of(value)).len > 0)
-			return true;
+		const struct span name = wanted->items[i].key;
+		const struct span value = span_of(json_string_value(json_object_getn(settings, name.ptr, name.len)));
+		if (span_is(wanted->items[i].text, "$KEY") && placeholder_name(value).len > 0 &&
+		    !span_equal(value, key))
+			dropped = json_object_deln(settings, name.ptr, name.len) == 0;
 	}
-	return false;
+	return dropped;
 }
 
 static bool seed_json(int folder, const char *name, const struct node *seed, const char *key, struct error *err)
@@ -106,12 +109,12 @@ static bool seed_json(int folder, const char *name, const struct node *seed, con
 	json_auto_t *settings = NULL;
 	if (!load(folder, name, &settings, err))
 		return !key;
-	/* A placeholder left by a run that had a key would keep the user from signing in. */
-	if (!key)
-		return !is_seeded_login(settings, seed) || unlinkat(folder, name, 0) == 0 ||
-		       fail_errno(err, NULL, "cannot remove it");
-	if (!add_missing(settings, seed, span_of(key)))
+	const bool dropped = drop_old_key(settings, seed, span_of(key));
+	if (!(key && add_missing(settings, seed, span_of(key))) && !dropped)
 		return true;
+	/* A file that has nothing but the rest of the seed would still pass for a login. */
+	if (!key && json_object_size(settings) < seed->count)
+		return unlinkat(folder, name, 0) == 0 || fail_errno(err, NULL, "cannot remove it");
 	AUTO_FREE char *text = json_dumps(settings, JSON_INDENT(2));
 	return text ? file_replace(folder, name, span_of(text), 0600, FILE_SYNCED, err) : fail(err, NULL, "no memory");
 }
