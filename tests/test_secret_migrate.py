@@ -120,8 +120,9 @@ def test_a_secret_without_a_host_waits_for_one(user):
         (json.dumps({"mcpServers": {"a": {"oauth": {"clientSecret": VALUE}}}}), "a secret"),
         (f"A=1\n# API_KEY={VALUE}\n", ":2: left what looks like a secret"),
         (f"API_KEY=${{OTHER_KEY:-{VALUE}}}\n", ":1: left what looks like a secret"),
+        (f"CLAUDE_CODE_OAUTH_TOKEN={made_up.fill('sk-ant-oat01-{B:95}')}", "subscription's login"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_no_placeholder_can_replace_is_left_and_named(user, text, cause):
     path = user.write("config", text)
@@ -135,7 +136,7 @@ def test_what_no_placeholder_can_replace_is_left_and_named(user, text, cause):
         json.dumps({"firstTokenDate": "2027-01-02T12:00:00Z", "type": "token", "anotherLongSettingV2": 1}),
         json.dumps({"args": ["--key", "./certs/server-2027.pem", "--auth", "--another-long-flag-2"]}),
         json.dumps({"url": "https://auth.a.test:8443/some/long/path", "A_TOKEN": "${SERVICE_TOKEN_NUMBER_2}"}),
-        "# Set the key AUTH0_CLIENT_NUMBER_ID\nAPI_KEY=\nAUTH0_CLIENT_NUMBER_ID=1\nexport S3_BUCKET\nhttp_proxy\n",
+        "# Set the key AUTH0_CLIENT_NUMBER_ID\nAPI_KEY=\nAUTH0_CLIENT_NUMBER_ID=1\n[db]\nS3_BUCKET\nhttp_proxy\n",
     ],
     ids=range(4),
 )

@@ -109,6 +109,8 @@ static const char *find_obstacle(struct span value)
 {
 	if (contains(value, "://"))
 		return "it is a URL or part of one, and ambit adds secrets only to headers";
+	if (span_starts(value, SPAN("sk-ant-oat")) || span_starts(value, SPAN("sk-ant-ort")))
+		return "it is a subscription's login, which ambit does not relay; sign in inside the sandbox";
 	if (value.len > SECRET_MAX)
 		return "it is over the limit on the size of a secret";
 	return is_token(value) ? NULL : "it is not one word of ASCII, as a token in a header is";
@@ -267,7 +269,7 @@ static bool is_stray_word(const struct dotenv_entry *entry)
 		digit = digit || char_is_digit(word.ptr[i]);
 		lower = lower || (word.ptr[i] >= 'a' && word.ptr[i] <= 'z');
 	}
-	return !record_name_is_valid(word) || (digit && lower);
+	return digit && (lower || !record_name_is_valid(word));
 }
 
 static const char *scan_dotenv(struct scan *scan, struct span text, uint32_t *line)
