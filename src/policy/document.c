@@ -50,6 +50,8 @@ static bool refuse_syntax(const struct reader *reader)
 	const struct span at = span_skip(line, mark.column);
 	if (span_starts(at, SPAN("*")) || span_starts(at, SPAN("@")))
 		return refuse(reader, mark.line, problem, quote_hint);
+	if (span_starts(at, SPAN("```")))
+		return refuse(reader, mark.line, problem, "remove the ``` lines");
 	return refuse(reader, mark.line, problem,
 		      memchr(line.ptr, '\t', line.len)
 			      ? "indent with spaces, not tabs"

@@ -15,7 +15,9 @@ struct sieve {
 	size_t margin;         /* the indentation of top-level keys */
 	uint32_t foreign_keys; /* so far */
 	bool foreign;          /* the current key is another tool's */
-	bool foreign_plain;    /* its value is text that starts on its line */
+	bool literal;          /* its value is a block of text, after | or > */
+	size_t inner;          /* the indentation of that value's first line; SIZE_MAX until it is seen */
+	size_t nests_from;     /* a key with less indentation is no part of that value; SIZE_MAX if none can be */
 	bool in_secrets;       /* the current key is `secrets` */
 	uint32_t quoted_until; /* the last line of a foreign value in quotes or brackets */
 };
@@ -51,6 +53,15 @@ static struct span key_of(struct span line, struct span *value)
 	return span_trim(word_unquote(span_trim(key)));
 }
 
+/* One word, or several with commas between them. */
+static bool resembles_value(struct span value)
+{
+	for (struct span word; word_next(&value, &word);)
+		if (memchr(word.ptr, ' ', word.len))
+			return false;
+	return true;
+}
+
 /* Whether a line is one of our keys and a value, whatever stands between them. Prose has more words. */
 static bool resembles_setting(struct span line)
 {
@@ -61,7 +72,23 @@ static bool resembles_setting(struct span line)
 	struct span value = span_trim(span_skip(line, len));
 	if (span_eat(&value, SPAN(":")) || span_eat(&value, SPAN("=")))
 		value = span_trim(value);
-	return key_find(span_head(line, len)) && (span_starts(value, SPAN("[")) || !memchr(value.ptr, ' ', value.len));
+	return key_find(span_head(line, len)) && (span_starts(value, SPAN("[")) || resembles_value(value));
+}
+
+/* Whether a value starts on the lines below this text. */
+static bool opens_block(struct span value)
+{
+	return value.len == 0 || strchr("|>#&", value.ptr[0]);
+}
+
+/* An editor indents a new line like the one above, which puts a key of ours where YAML can have none. */
+static void follow_foreign(struct sieve *sieve, struct span line)
+{
+	struct span item = span_trim(line);
+	if (sieve->inner == SIZE_MAX && sieve->nests_from != SIZE_MAX)
+		sieve->inner = sieve->nests_from = indentation(line);
+	if (!sieve->literal && indentation(line) == sieve->inner && span_eat(&item, SPAN("- ")))
+		sieve->nests_from = opens_block(item) || memchr(item.ptr, ':', item.len) ? sieve->inner + 1 : SIZE_MAX;
 }
 
 static bool begin_foreign(struct sieve *sieve, struct span value, struct span from_here, struct error *err)
@@ -71,7 +98,9 @@ static bool begin_foreign(struct sieve *sieve, struct span value, struct span fr
 			    "%s:%u: the role is over the limit of %d keys", sieve->source, sieve->line,
 			    FOREIGN_KEYS_MAX);
 	sieve->foreign = true;
-	sieve->foreign_plain = value.len > 0 && !strchr("|>#&[{", value.ptr[0]);
+	sieve->literal = value.len > 0 && strchr("|>", value.ptr[0]);
+	sieve->inner = SIZE_MAX;
+	sieve->nests_from = opens_block(value) ? 0 : SIZE_MAX;
 	if (value.len > 0 && strchr("\"'[{", value.ptr[0]) && sieve->line > sieve->quoted_until)
 		sieve->quoted_until = sieve->line + document_first_extent(from_here) - 1;
 	return true;
@@ -102,8 +131,11 @@ static bool sift(struct sieve *sieve, struct span line, struct span from_here, s
 	const bool quoted = sieve->line <= sieve->quoted_until;
 	struct span value;
 	const struct span key = key_of(text, &value);
+	if (sieve->foreign)
+		follow_foreign(sieve, line);
 	if (indentation(line) > sieve->margin)
-		return !(sieve->foreign && sieve->foreign_plain && !quoted && key.len > 0 && resembles_setting(text)) ||
+		return !(sieve->foreign && indentation(line) < sieve->nests_from && !quoted && key.len > 0 &&
+			 resembles_setting(text)) ||
 		       refuse(sieve, "this key is indented under another", "remove the space before it", err);
 	const bool ours = (key.len > 0 && (key_find(key) || key_near(key))) || span_is(key, "<<") ||
 			  span_starts(text, SPAN("? ")) || resembles_setting(text);

@@ -62,6 +62,36 @@ static void warn_of_creds(struct policy *policy)
 	}
 }
 
+/* Where a deny rule that names no port covers the hosts of `open`, which are allowed on its port. */
+static void warn_of_port(struct policy *policy, const struct host_rule *open)
+{
+	char text[HOST_TEXT_SIZE];
+	const struct host_rule *const denied = host_rules_find(&policy->deny, host_rule_sample(open, text), HTTPS_PORT);
+	if (denied && denied->port_implied && policy_rule_holds(policy, open))
+		policy_warn(policy, denied->origin,
+			    "this deny rule is for port 443, so %s stays allowed; deny that too, or write :443",
+			    host_rule_format(open, text));
+}
+
+/* The same, where the allow rule is the wider of the two. */
+static void warn_of_wildcards(struct policy *policy)
+{
+	char sample[HOST_TEXT_SIZE];
+	for (size_t i = 0; i < policy->deny.count; i++) {
+		struct host_rule open = policy->deny.items[i];
+		const struct host_rule *const wide =
+			open.port == HTTPS_PORT ? policy_find_port(policy, host_rule_sample(&open, sample)) : NULL;
+		if (!wide || (wide->kind == open.kind && strcmp(wide->name, open.name) == 0))
+			continue;
+		/* Judged as the wildcard's match, which leads to no private address. */
+		struct host_decision decision;
+		policy_decide_host(policy, host_rule_sample(&open, sample), wide->port, &decision);
+		open.port = wide->port;
+		if (decision.verdict == VERDICT_ALLOWED)
+			warn_of_port(policy, &open);
+	}
+}
+
 /* Allow rules that can never work, and deny rules that leave another port of their host open. */
 static void warn_of_hosts(struct policy *policy)
 {
@@ -74,16 +104,11 @@ static void warn_of_hosts(struct policy *policy)
 			policy_warn(policy, rule->origin, "localhost means port 443 alone; write localhost:PORT");
 		if (rule->kind != HOST_ADDRESS && rule->port == HTTPS_PORT)
 			continue;
-		const char *const name = host_rule_sample(rule, sample);
-		const struct host_rule *const denied = host_rules_find(&policy->deny, name, HTTPS_PORT);
-		policy_decide_host(policy, name, rule->port, &decision);
+		policy_decide_host(policy, host_rule_sample(rule, sample), rule->port, &decision);
 		if (decision.verdict == VERDICT_REFUSED && !decision.rule && !policy->offline)
 			policy_warn(policy, rule->origin, "%s stays refused, since %s; remove the rule",
 				    host_rule_format(rule, text), decision.reason);
-		if (decision.verdict == VERDICT_ALLOWED && denied && denied->port_implied)
-			policy_warn(policy, denied->origin,
-				    "this deny rule is for port 443, so %s stays allowed; deny that too, or write :443",
-				    host_rule_format(rule, text));
+		warn_of_port(policy, rule);
 	}
 }
 
@@ -97,5 +122,6 @@ bool policy_finish(struct policy *policy, struct error *err)
 	}
 	warn_of_creds(policy);
 	warn_of_hosts(policy);
+	warn_of_wildcards(policy);
 	return true;
 }
