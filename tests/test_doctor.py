@@ -34,6 +34,17 @@ def test_a_healthy_machine(box):
     assert "\033" not in report
 
 
+def test_stored_secrets_are_named(box):
+    assert "ACME_KEY" not in box.ambit("doctor").ok()
+    for name in ("ACME_KEY", "GH_TOKEN"):
+        box.ambit("secret", "set", name, input="made-up-value").ok()
+    report = box.ambit("doctor").ok()
+    assert [report.count(f"{name}, from the store") for name in ("ACME_KEY", "GH_TOKEN")] == [1, 1]
+    assert "made-up-value" not in report
+    (box.state / "secrets").chmod(0o755)
+    assert_refused(box.ambit("doctor"), 1, "FAIL  credential")
+
+
 def test_colour_only_on_a_terminal(box):
     for env, coloured in (({}, True), ({"NO_COLOR": "1"}, False)):
         terminal = box.terminal(AMBIT, "doctor", env=env)

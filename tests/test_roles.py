@@ -7,6 +7,7 @@ import resource
 import jsonschema
 import pytest
 import yaml
+from world.box import sanitized
 from world.enter import BUILD, CHECKOUT
 
 ROLES = CHECKOUT / "tests/roles"
@@ -24,6 +25,12 @@ def subjects(found, section, grant):
 def settings(found):
     values = dict(subject.split("=") for subject in subjects(found, "settings", "set"))
     return values | {"work": next(row["grant"] for row in found["files"] if row["subject"] == found["work"])}
+
+
+def cap_memory_and_time():
+    resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+    if not sanitized():
+        resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))
 
 
 def refusal(box, *flags, **options):
@@ -186,8 +193,24 @@ def test_a_sandbox_cannot_change_its_own_role(box):
 )
 def test_limits(box, text, words):
     box.write("r.yaml", text())
-    said = refusal(box, "--role", "r.yaml", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (10, 10)))
-    assert words in said
+    assert words in refusal(box, "--role", "r.yaml", preexec_fn=cap_memory_and_time)
+
+
+@pytest.mark.parametrize(
+    ("key", "entry"),
+    [
+        ("allow", "h#.test"),
+        ("deny", "*.h#.test"),
+        ("hide", "h#"),
+        ("env", "V#=1"),
+        ("branches", "b#"),
+        ("repos", "a/#"),
+    ],
+)
+def test_a_list_near_its_limit_runs_under_the_same_cap(box, key, entry):
+    """Work that grew with the square of these entries would take minutes."""
+    box.write("r.yaml", f"{key}:\n" + "".join(f"- '{entry.replace('#', str(number))}'\n" for number in range(50_000)))
+    assert box.run("--role", "r.yaml", "echo", "started", preexec_fn=cap_memory_and_time).ok() == "started\n"
 
 
 def test_a_fifo_as_a_role_does_not_hang(box):
@@ -210,10 +233,23 @@ def test_check_finds_paths_that_no_run_gets(box):
     box.write("~/notes/a")
     box.write("r.yaml", "read: [/opt, ~/elsewhere, relative]\nwrite: ~/notes\n")
     box.ambit("check", box.work / "r.yaml", cwd=box.home).ok()
+    box.ambit("check", "executor", env={"HOME": "/usr/src/app"}).ok()
     for text in ("write: ~/", "write: /", "read: /proc"):
         box.write("r.yaml", text)
         result = box.ambit("check", "r.yaml")
         assert (result.returncode, "ambit: " + result.stdout) == (1, refusal(box, "--role", "r.yaml"))
+
+
+@pytest.mark.parametrize(
+    "text", ["net: board\ncreds: board\nsecrets: GH_TOKEN@api.github.com", "secrets: ACME@a.test\nenv: ACME"]
+)
+def test_check_finds_secrets_that_clash(box, text):
+    box.write("r.yaml", text)
+    checked = box.ambit("check", "r.yaml")
+    said = refusal(box, "--role", "r.yaml", env={"GH_TOKEN": TOKEN, "ACME": "made-up-value"})
+    assert (checked.returncode, "ambit: " + checked.stdout) == (1, said)
+    box.write("r.yaml", "net: board\ncreds: board\nagent: claude\nsecrets: [ACME@a.test, STORED_ELSEWHERE]")
+    box.ambit("check", "r.yaml").ok()
 
 
 def test_the_schema_agrees_with_the_loader(box):

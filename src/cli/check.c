@@ -1,40 +1,9 @@
 /* `ambit check`: loads roles as `run` does, and prints what it would warn about or refuse. */
-#include "base/buf.h"
 #include "cli/commands.h"
-#include "cli/environment.h"
 #include "cli/options.h"
+#include "cli/setup.h"
 
-#include <stdio.h>
 #include <unistd.h>
-
-static void print_problem(const char *problem, const char *fix)
-{
-	AUTO_BUF struct buf line = { 0 };
-	buf_add_printable(&line, span_of(problem));
-	buf_add(&line, span_of(fix[0] ? "; " : ""));
-	buf_add_printable(&line, span_of(fix));
-	puts(buf_text(&line));
-}
-
-/* What `run` refuses in `env` whatever the caller has: a secret's name, or a secret written into the role. */
-static bool check_variables(const struct caller *caller, const struct policy *role, struct error *err)
-{
-	struct policy policy = *role;
-	struct caller bare = *caller;
-	struct environment environment = { 0 };
-	struct strings source = { 0 };
-	strings_add(role->arena, &source, "PATH=" DEFAULT_PATH);
-	for (size_t i = 0; i < role->env.count; i++)
-		if (!strchr(role->env.items[i].text, '='))
-			strings_add(role->arena, &source,
-				    arena_printf(role->arena, "%s=some-value", role->env.items[i].text));
-	bare.envp = source.items;
-	policy.reveal.count = 0;
-	const bool good =
-		environment_build(&environment, &bare, &policy, &(struct plan){ .caller = &bare }, false, err);
-	environment_free(&environment);
-	return good;
-}
 
 /* The entries that name the same, existing place from any work folder. */
 static struct entries fixed_paths(const struct caller *caller, const struct policy *role, const struct entries *entries)
@@ -50,18 +19,39 @@ static struct entries fixed_paths(const struct caller *caller, const struct poli
 	return kept;
 }
 
-/* What no run may be given, such as the whole home. A role has no work folder yet, so /usr stands in. */
-static bool check_paths(const struct caller *caller, const struct policy *role, struct error *err)
+/* The role without what depends on the work folder, or on what a machine has stored and installed. */
+static struct policy fixed_part(const struct caller *caller, const struct policy *role)
 {
-	struct caller scratch = *caller;
-	struct policy policy;
-	struct plan plan;
-	policy_init(&policy, role->arena);
+	struct policy policy = *role;
 	policy.fs_work = ACCESS_READ;
 	policy.read = fixed_paths(caller, role, &role->read);
 	policy.write = fixed_paths(caller, role, &role->write);
-	return policy.read.count + policy.write.count == 0 ||
-	       (plan_begin(&plan, &scratch, &policy, "/usr", err) && plan_finish(&plan, &policy, NULL, err));
+	policy.hide.count = policy.reveal.count = policy.role_paths.count = 0;
+	policy.agent = NULL;
+	memset(&policy.secrets, 0, sizeof(policy.secrets));
+	for (size_t i = 0; i < role->secrets.count; i++)
+		if (role->secrets.items[i].host)
+			*LIST_PUSH(role->arena, &policy.secrets) = role->secrets.items[i];
+	return policy;
+}
+
+/* Takes the steps of a launch, in a stand-in work folder, with a harmless value in each variable that is asked for. */
+static bool try_role(const struct caller *caller, const struct policy *role, struct error *err)
+{
+	struct policy policy = fixed_part(caller, role);
+	struct caller bare = *caller;
+	__attribute__((cleanup(setup_free))) struct setup setup = { 0 };
+	struct strings source = { 0 };
+	strings_add(role->arena, &source, "PATH=" DEFAULT_PATH);
+	for (size_t i = 0; i < role->env.count; i++)
+		if (!strchr(role->env.items[i].text, '='))
+			strings_add(role->arena, &source,
+				    arena_printf(role->arena, "%s=some-value", role->env.items[i].text));
+	bare.envp = source.items;
+	return plan_begin(&setup.plan, &bare, &policy, "/usr/bin", err) &&
+	       credentials_resolve(&setup.credentials, &policy, &setup.plan, NULL, false, err) &&
+	       (policy.read.count + policy.write.count == 0 || plan_finish(&setup.plan, &policy, NULL, err)) &&
+	       environment_build(&setup.environment, &bare, &policy, &setup.plan, false, err);
 }
 
 static bool check_role(const struct caller *caller, const struct role_search *search, const char *role)
@@ -71,11 +61,11 @@ static bool check_role(const struct caller *caller, const struct role_search *se
 	struct error err;
 	policy_init(&policy, &arena);
 	const bool loaded = role_load(&policy, search, role, &err) && policy_finish(&policy, &err) &&
-			    check_variables(caller, &policy, &err) && check_paths(caller, &policy, &err);
+			    try_role(caller, &policy, &err);
 	for (size_t i = 0; i < policy.warnings.count; i++)
-		print_problem(policy.warnings.items[i], "");
+		print_line("%s", policy.warnings.items[i]);
 	if (!loaded)
-		print_problem(err.message, err.hint);
+		print_line("%s%s%s", err.message, err.hint[0] ? "; " : "", err.hint);
 	return loaded && policy.warnings.count == 0;
 }
 

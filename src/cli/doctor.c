@@ -4,6 +4,7 @@
 #include "cli/options.h"
 #include "sandbox/landlock.h"
 #include "sandbox/sandbox.h"
+#include "vault/store.h"
 #include "vault/vault.h"
 
 #include <event2/event.h>
@@ -77,7 +78,7 @@ static void report_landlock(const struct caller *caller)
 				    barriers[i].barrier));
 }
 
-static void report_credentials(const struct caller *caller)
+static bool report_credentials(const struct caller *caller, struct error *err)
 {
 	static const char *const usual[] = { "GH_TOKEN",          "GITHUB_TOKEN",
 					     "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN",
@@ -87,24 +88,28 @@ static void report_credentials(const struct caller *caller)
 					      [VAULT_CREDENTIALS_DIRECTORY] = "$CREDENTIALS_DIRECTORY",
 					      [VAULT_STORE] = "the store",
 					      [VAULT_COMMAND] = "a stored command" };
+	struct strings names = { 0 };
 	size_t found = 0;
-	for (size_t i = 0; i < COUNT(usual); i++) {
+	if (!store_list(caller, &names, err))
+		return false;
+	for (size_t i = 0; i < COUNT(usual); i++)
+		if (!strings_have(&names, usual[i]))
+			strings_add(caller->arena, &names, usual[i]);
+	for (size_t i = 0; i < names.count; i++) {
 		enum vault_source source = VAULT_NOWHERE;
-		struct error err;
-		if (!vault_locate(caller, usual[i], &source, &err)) {
-			report_outcome(caller, false, "credential", NULL, &err);
-			return;
-		}
+		if (!vault_locate(caller, names.items[i], &source, err))
+			return false;
 		if (source == VAULT_NOWHERE)
 			continue;
 		report(caller, MARK_OK, "credential",
-		       arena_printf(caller->arena, "%s, from %s", usual[i], places[source]));
+		       arena_printf(caller->arena, "%s, from %s", names.items[i], places[source]));
 		found++;
 	}
 	if (found == 0)
 		report(caller, MARK_NOTE, "credential", "no GitHub token or agent key is set or stored");
 	if (caller_program(caller, "gh"))
 		report(caller, MARK_NOTE, "credential", "with no GitHub token of its own, ambit asks `gh auth token`");
+	return true;
 }
 
 int command_doctor(struct caller *caller, const char *const *args)
@@ -130,6 +135,6 @@ int command_doctor(struct caller *caller, const char *const *args)
 	healthy &= report_outcome(caller, has_broker, "broker", broker, &err);
 	healthy &= report_outcome(caller, caller_open_state(caller, "", &state, &err), "state", caller->state, &err);
 	report(caller, MARK_NOTE, "keychain", vault_keychain_state(caller));
-	report_credentials(caller);
+	healthy &= report_credentials(caller, &err) || report_outcome(caller, false, "credential", NULL, &err);
 	return healthy ? 0 : 1;
 }
