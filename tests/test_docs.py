@@ -38,11 +38,17 @@ def test_the_readme_shows_real_output(box, github):
     assert set(github.refs("acme/app")) == {"refs/heads/main", "refs/heads/task/1"}
 
 
-def test_every_make_target_and_link_in_the_docs_exists():
+def anchors(page):
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", prose, re.M)}
+
+
+def test_every_make_target_link_and_anchor_in_the_docs_exists():
     targets = re.search(r"^\.PHONY:(.*)", (CHECKOUT / "Makefile").read_text(), re.M)[1].split()
     for page in (*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/*.md")):
-        for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-            assert (page.parent / link).exists(), f"{page.name}: {link}"
+        for link, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / link if link else page
+            assert target.exists() and (not anchor or anchor in anchors(target)), f"{page.name}: {link}#{anchor}"
     assert set(re.findall(r"(?:`|^|sudo )make ([a-z]+)", README, re.M)) <= set(targets)
 
 
