@@ -45,6 +45,26 @@ def test_the_table_shows_what_happened_and_no_secret_or_query(box, net):
     assert {event["v"] for event in box.audit()} == {1}
 
 
+def test_a_token_in_a_path_is_neither_logged_nor_said(box, net):
+    site, token = net.serve("api.test"), "ghp_" + "a1B2" * 9
+    script = (
+        f'for top in v1 v2; do curl -s -H "Authorization: Bearer $KEY" https://api.test/$top/{token}/{token}/x; done'
+    )
+    result = box.sh(script, "--secret", "KEY@api.test/v1", env={"KEY": "made-up-private-0123456789"})
+    assert [request.path for request in site.requests] == [f"/v1/{token}/{token}/x"]
+    logged = [event["detail"] for event in box.audit() if event["event"] == "request"]
+    assert logged == [f"GET /{top}/{'*' * 40}/{'*' * 40}/x" for top in ("v1", "v2")]
+    assert logged[1] in result.stderr and token not in result.stderr
+
+
+def test_a_file_named_like_a_run_does_not_stand_for_its_log(box):
+    box.sh("exit 3")
+    for name in (run_id(box), "saved"):
+        box.write(name, SAMPLE.read_text())
+    assert box.ambit("log", run_id(box)).ok() == box.ambit("log").ok()
+    assert box.ambit("log", "saved").ok() == box.ambit("log", SAMPLE).ok()
+
+
 def test_each_folder_has_its_last_run(box):
     assert "ambit run" in box.ambit("log").stderr
     box.sh("exit 1")
@@ -147,6 +167,20 @@ def test_the_suggested_role_allows_what_was_refused_and_no_more(box, net):
     assert re.findall(r'- "(.*)"', box.ambit("log", "--suggest").ok()) == []
 
 
+def test_the_suggested_role_extends_the_one_that_ran_and_keeps_its_lowered_tiers(box):
+    box.write(box.tmp / "r.yaml", "extends: executor\nfs_work: ro\n")
+    box.write("r.yaml", "allow: planted.test\n")
+    flags = ("--role", "r.yaml", "--work", box.work, "--net", "none", "--creds", "none")
+    box.sh("true", *flags, cwd=box.tmp).ok()
+    more = box.write(box.tmp / "elsewhere/more.yaml", box.ambit("log", "--suggest").ok())
+
+    def grants(*flags):
+        card = json.loads(box.ambit("explain", "--json", *flags, cwd=box.tmp).ok())
+        return {(row["grant"], row["subject"]) for part in ("settings", "files", "hosts") for row in card[part]}
+
+    assert grants("--role", more, "--work", box.work) == grants(*flags)
+
+
 def test_the_agent_inside_reads_its_recent_refusals(box):
     script = """
         def recent():
@@ -183,12 +217,12 @@ def test_allow_overrides_no_deny(box, net):
     assert [run.line(), run.line()] == ["refused refused refused", "paused"]
     for entry, told in (
         ("x.b.test:7000", "denied"),
-        ("https://a.test", "not a host"),
+        ("https://me:hunter2@a.test", "not a host"),
         ("[2001:db8::1]", "no route for IPv6"),
         ("198.18.0.1", "stands for a.test"),
     ):
         result = box.ambit("allow", entry)
-        assert result.returncode == 125 and told in result.stderr
+        assert result.returncode == 125 and told in result.stderr and "hunter2" not in result.stderr
     box.ambit("allow", "*:7000").ok()
     assert run.finish(b"\n\n").ok() == "hi reset refused\npaused\n"
 

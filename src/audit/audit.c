@@ -4,6 +4,7 @@
 #include "audit/summary.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "env/detect.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,6 +31,7 @@ struct audit {
 	struct arena arena;
 	const char *id;
 	const char *work;
+	const char *cwd; /* NULL if it cannot be told */
 	const char *control_path;
 	int folder;
 	int log;
@@ -130,10 +132,9 @@ static bool claim_id(struct audit *audit, const char *path)
 static bool open_log(struct audit *audit, const struct caller *caller, const char *path, struct error *err)
 {
 	if (path && path[0] != '/') {
-		const char *const here = path_resolve(&audit->arena, ".");
-		if (!here)
+		if (!audit->cwd)
 			return fail_errno(err, "give --audit an absolute path", "cannot tell the current folder");
-		path = arena_printf(&audit->arena, "%s/%s", here, path);
+		path = arena_printf(&audit->arena, "%s/%s", audit->cwd, path);
 	}
 	if (!caller_open_state(caller, RUNS_FOLDER, &audit->folder, err) ||
 	    (path && !open_named(audit, caller, path, err)))
@@ -151,6 +152,7 @@ bool audit_open(const struct caller *caller, const char *path, const char *work,
 {
 	struct audit *const audit = audit_new();
 	audit->work = arena_copy(&audit->arena, span_of(work));
+	audit->cwd = path_resolve(&audit->arena, ".");
 	if (!open_log(audit, caller, path, err)) {
 		audit_free(audit);
 		return false;
@@ -206,7 +208,10 @@ static void format_line(const struct audit *audit, const struct audit_event *eve
 	put_text(line, "credential", event->credential);
 	put_text(line, "reason", event->reason);
 	put_text(line, "fix", event->fix);
-	put_text(line, "work", event->kind == AUDIT_START ? audit->work : NULL);
+	if (event->kind == AUDIT_START) {
+		put_text(line, "work", audit->work);
+		put_text(line, "cwd", span_equal(span_of(audit->cwd), span_of(audit->work)) ? NULL : audit->cwd);
+	}
 	if (event->quiet && event->refused)
 		buf_add(line, SPAN(",\"quiet\":true"));
 	if (repeat)
@@ -253,6 +258,19 @@ static struct span key_of(const struct audit_event *event, struct buf *key)
 	return buf_span(key);
 }
 
+/* A command may put a token that it was shown, or found, in a path or a file's name. */
+static const char *without_tokens(struct arena *arena, const char *text)
+{
+	struct detection token;
+	char *copy = NULL;
+	for (struct span rest = span_of(text); detect_value(rest, &token);) {
+		copy = copy ? copy : arena_copy(arena, span_of(text));
+		memset(copy + (token.found.ptr - text), '*', token.found.len);
+		rest = span_skip(rest, (size_t)(token.found.ptr - rest.ptr) + token.found.len);
+	}
+	return copy ? copy : text;
+}
+
 static struct tally *tally_add(struct audit *audit, const struct audit_event *event)
 {
 	struct tally *const tally = arena_alloc(&audit->arena, sizeof(*tally));
@@ -264,7 +282,7 @@ static struct tally *tally_add(struct audit *audit, const struct audit_event *ev
 	const char **const texts[] = { &own->subject, &own->detail, &own->credential, &own->reason, &own->fix };
 	const char *text = kept + 1;
 	for (size_t i = 0; i < COUNT(texts); i++, text += strlen(text) + 1)
-		*texts[i] = text;
+		*texts[i] = without_tokens(&audit->arena, text);
 	*audit->last = tally;
 	audit->last = &tally->next;
 

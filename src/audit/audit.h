@@ -27,7 +27,7 @@ extern const char *const audit_kind_names[AUDIT_KINDS];
 /* The detail of a host that was refused when its name was looked up, so that no port is known. */
 #define AUDIT_LOOKUP "lookup"
 
-/* Any string may be NULL or come from the sandbox. None may hold a secret, a query or a body. */
+/* Any string may be NULL or come from the sandbox. None may hold a query, a body or a secret of ambit's. */
 struct audit_event {
 	enum audit_kind kind;
 	bool refused;

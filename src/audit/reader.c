@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 static const struct span field_names[LOG_FIELDS] = {
-	SPAN_INIT("v"),       SPAN_INIT("time"),   SPAN_INIT("run"),        SPAN_INIT("event"),  SPAN_INIT("verdict"),
-	SPAN_INIT("subject"), SPAN_INIT("detail"), SPAN_INIT("credential"), SPAN_INIT("reason"), SPAN_INIT("fix"),
-	SPAN_INIT("work"),    SPAN_INIT("quiet"),  SPAN_INIT("repeat"),     SPAN_INIT("sent"),   SPAN_INIT("received"),
-	SPAN_INIT("count"),   SPAN_INIT("status"),
+	SPAN_INIT("v"),        SPAN_INIT("time"),   SPAN_INIT("run"),        SPAN_INIT("event"),  SPAN_INIT("verdict"),
+	SPAN_INIT("subject"),  SPAN_INIT("detail"), SPAN_INIT("credential"), SPAN_INIT("reason"), SPAN_INIT("fix"),
+	SPAN_INIT("work"),     SPAN_INIT("cwd"),    SPAN_INIT("quiet"),      SPAN_INIT("repeat"), SPAN_INIT("sent"),
+	SPAN_INIT("received"), SPAN_INIT("count"),  SPAN_INIT("status"),
 };
 
 static bool eat(struct span *rest, char mark)

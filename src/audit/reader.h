@@ -19,6 +19,7 @@ enum log_field {
 	LOG_REASON,
 	LOG_FIX,
 	LOG_WORK,
+	LOG_CWD,
 	LOG_QUIET,
 	LOG_REPEAT,
 	LOG_SENT,

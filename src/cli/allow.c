@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "gate/control.h"
+#include "policy/words.h"
 
 enum {
 	LISTED_MAX = 8,
@@ -46,7 +47,7 @@ static bool allow(const struct caller *caller, const char *id, const char *entry
 	}
 	AUTO_FD int channel = control_connect(runs_short_path(caller->arena, folder, running.items[0]));
 	if (!control_allow(channel, entry, err))
-		return error_context(err, "cannot allow %s", entry);
+		return error_context(err, "cannot allow %s", word_quote(caller->arena, span_of(entry)));
 	say("run %.*s may now reach %s", RUN_ID_LEN, running.items[0], entry);
 	return true;
 }

@@ -54,7 +54,8 @@ static bool open_view(struct view *view, const struct caller *caller, const stru
 		return fail(err, "name one at most", "`ambit log` was given %zu runs", words->count);
 	if (view->suggest && (view->json || view->follow))
 		return fail(err, "drop one of them", "--suggest does not go with --json or --follow");
-	if (!word || (!strpbrk(word, "/.") && access(word, F_OK) < 0))
+	/* The command can make a file in this folder, so none may stand for a run's ID. */
+	if (!word || (!strpbrk(word, "/.") && (strlen(word) == RUN_ID_LEN || access(word, F_OK) < 0)))
 		return open_run(view, caller, word, err);
 	view->name = word;
 	view->reader.fd = open(word, O_RDONLY | O_CLOEXEC | O_NOCTTY);

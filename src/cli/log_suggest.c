@@ -34,12 +34,13 @@ static void add_start(struct buf *out, const struct log_line *line)
 	buf_resize(out, 0);
 	if (span_eat(&role, SPAN("role ")) && !span_is(role, "(none)")) {
 		const bool is_path = memchr(role.ptr, '/', role.len) || memchr(role.ptr, '.', role.len);
-		add_key(out, "extends", is_path && role.ptr[0] != '/' ? line->fields[LOG_WORK] : SPAN(""), role);
+		const struct span cwd = line->fields[line->fields[LOG_CWD].len > 0 ? LOG_CWD : LOG_WORK];
+		add_key(out, "extends", is_path && role.ptr[0] != '/' ? cwd : SPAN(""), role);
 	}
 	if (net.len > 0)
 		add_key(out, span_is(net, "offline") ? "offline" : "net", SPAN(""),
 			span_is(net, "offline") ? SPAN("true") : net);
-	if (creds.len > 0 && !span_is(creds, "none"))
+	if (creds.len > 0)
 		add_key(out, "creds", SPAN(""), creds);
 }
 
@@ -107,8 +108,9 @@ void suggestion_write(const struct suggestion *suggestion, struct buf *out)
 			buf_printf(&rules, "  - \"%s\" # only looked up; add :PORT unless it is 443\n",
 				   suggestion->lookups.items[i]);
 	}
-	buf_printf(out, "# The command chose these hosts: keep only those that you trust.\n%sallow:%s\n%s",
-		   buf_text(&suggestion->start), rules.len > 0 ? "" : " []", buf_text(&rules));
+	buf_add(out, SPAN("# Give this to --role, and keep the run's other flags.\n"
+			  "# The command chose these hosts: keep only those that you trust.\n"));
+	buf_printf(out, "%sallow:%s\n%s", buf_text(&suggestion->start), rules.len > 0 ? "" : " []", buf_text(&rules));
 	for (size_t i = 0; i < suggestion->notes.count; i++)
 		buf_printf(out, "# also refused: %s\n", suggestion->notes.items[i]);
 }

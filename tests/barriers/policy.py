@@ -52,6 +52,7 @@ BARRIERS = [
     (MISREAD, MERGE, "if (near)", "if (false)", "test_roles"),
     (MISREAD, MERGE, "if (key && fragment->values[key - keys])", "if (false)", "test_roles"),
     (MISREAD, FRONT, "&& is_grant_field(key))", "&& false)", "test_roles"),
+    (MISREAD, FRONT, "indentation(line) < sieve->nests_from", "false", "test_roles"),
     (MISREAD, FRONT, "if (ours && quoted)", "if (false)", "test_roles"),
     (MISREAD, "src/policy/keys.c", "text), 0, origin };", "text), 1, origin };", "test_roles"),
     (
@@ -96,6 +97,20 @@ BARRIERS = [
         "role_note_path(policy, manifest, search.manifest);",
         ";",
         OWN_ROLE,
+    ),
+    (
+        "A token in a request's path is not logged",
+        "src/audit/audit.c",
+        "memset(copy + (token.found.ptr - text), '*', token.found.len);",
+        "",
+        "tests/test_log.py::test_a_token_in_a_path_is_neither_logged_nor_said",
+    ),
+    (
+        "No file that the command makes stands for its log",
+        "src/cli/log.c",
+        "strlen(word) == RUN_ID_LEN",
+        "false",
+        "tests/test_log.py::test_a_file_named_like_a_run_does_not_stand_for_its_log",
     ),
     (
         "The role card names no withheld secret",
