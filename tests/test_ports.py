@@ -60,6 +60,17 @@ def test_a_server_inside_may_use_a_port_that_is_allowed_outside(box, net):
     assert box.run("--allow", "a.test:5432", *python(script)).ok() == "outside ::1 ::ffff:127.0.0.1\n"
 
 
+def test_the_resolvers_port_can_be_allowed(box, net):
+    net.serve_tcp("a.test", 53, says("outside"))
+    script = """
+        stub = connect(open("/etc/resolv.conf").read().split()[1], 53)
+        query = bytes.fromhex("000701000001000000000000") + bytes([1, 97, 4]) + b"test" + bytes([0, 0, 1, 0, 1])
+        stub.sendall(len(query).to_bytes(2, "big") + query)
+        say(greeting("a.test", 53), stub.recv(99)[3])
+    """
+    assert box.run("--allow", "a.test:53", *python(script)).ok() == "outside 7\n"
+
+
 def test_localhost_reaches_that_one_port_of_real_postgresql(box, net):
     programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
     data = box.tmp / "data"

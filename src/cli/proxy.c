@@ -193,10 +193,11 @@ static bool start(struct proxy *proxy, struct options *options, struct error *er
 	const char *const tier = policy->offline ? "offline" : net_tier_name(policy->net);
 	const char *const detail = arena_printf(policy->arena, "role %s, net %s, creds none",
 						policy->role ? policy->role : "(none)", tier);
-	if (!open_log(proxy, detail, err) ||
-	    !gate_new(proxy->base, proxy->caller, policy, proxy->audit, &(struct gate_hooks){ .context = proxy },
-		      &proxy->gate, err) ||
-	    !gate_serve_proxy(proxy->gate, fd_take(&listener), admits, err))
+	if (!open_log(proxy, detail, err))
+		return false;
+	proxy->gate =
+		gate_new(proxy->base, proxy->caller, policy, proxy->audit, &(struct gate_hooks){ .context = proxy });
+	if (!gate_serve_proxy(proxy->gate, fd_take(&listener), admits, err))
 		return false;
 	for (size_t i = 0; i < policy->warnings.count; i++)
 		say("%s", policy->warnings.items[i]);

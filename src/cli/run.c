@@ -108,9 +108,9 @@ static bool prepare_supervisor(struct run *run, struct error *err)
 	const struct gate_hooks gate_hooks = { run, is_brokered, hand_over, open_listener, open_inside };
 	const struct guard_hooks guard_hooks = { run, cover, abort_run };
 	if (!loop_new(&run->base, err) || (!run->audit && !open_log(run, err)) ||
-	    !guard_watch(run->guard, run->base, &guard_hooks, err) ||
-	    !gate_new(run->base, setup->caller, setup->policy, run->audit, &gate_hooks, &run->gate, err))
+	    !guard_watch(run->guard, run->base, &guard_hooks, err))
 		return false;
+	run->gate = gate_new(run->base, setup->caller, setup->policy, run->audit, &gate_hooks);
 	run->broker =
 		broker_link_new(run->base, setup->caller, setup->policy, &setup->credentials, run->gate, run->audit);
 	return true;

@@ -132,11 +132,10 @@ bool gate_needs_ipv6(const struct policy *policy)
 	return false;
 }
 
-bool gate_new(struct event_base *base, const struct caller *caller, struct policy *policy, struct audit *audit,
-	      const struct gate_hooks *hooks, struct gate **out, struct error *err)
+struct gate *gate_new(struct event_base *base, const struct caller *caller, struct policy *policy, struct audit *audit,
+		      const struct gate_hooks *hooks)
 {
 	struct gate *const gate = mem_alloc(sizeof(*gate));
-	(void)err;
 	*gate = (struct gate){ .base = base,
 			       .caller = caller,
 			       .policy = policy,
@@ -146,8 +145,7 @@ bool gate_new(struct event_base *base, const struct caller *caller, struct polic
 			       .dns = -1,
 			       .knocks = -1,
 			       .resolver = { .base = base } };
-	*out = gate;
-	return true;
+	return gate;
 }
 
 bool gate_serve_port(struct gate *gate, int listener, uint16_t port, struct error *err)

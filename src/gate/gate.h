@@ -25,8 +25,8 @@ struct gate_hooks {
 };
 
 /* Borrows its arguments and copies `hooks`. */
-MUST_USE bool gate_new(struct event_base *base, const struct caller *caller, struct policy *policy, struct audit *audit,
-		       const struct gate_hooks *hooks, struct gate **out, struct error *err);
+struct gate *gate_new(struct event_base *base, const struct caller *caller, struct policy *policy, struct audit *audit,
+		      const struct gate_hooks *hooks);
 /*
  * Once the command has ended: runs the loop until what it sent last has gone upstream, for two seconds at most.
  * Returns at once if nothing is under way. The hooks must still work.

@@ -141,8 +141,11 @@ static int open_bound(int type, const void *address, socklen_t size)
 	const int on = 1;
 	const int off = 0;
 	const int family = ((const struct sockaddr *)address)->sa_family;
+	/* The resolver has its port on one address, and an allowed host may need it on all the others. */
+	const bool shared = ((const struct sockaddr_in *)address)->sin_port == htons(DNS_PORT);
 	AUTO_FD int fd = socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (fd < 0 || (family == AF_INET6 && setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof(off)) < 0) ||
+	if (fd < 0 || (shared && setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &on, sizeof(on)) < 0) ||
+	    (family == AF_INET6 && setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof(off)) < 0) ||
 	    bind(fd, address, size) < 0)
 		return -1;
 	/* Accepted sockets inherit TCP_NODELAY. */

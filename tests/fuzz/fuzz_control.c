@@ -18,14 +18,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO_BUF struct buf good = { 0 };
 	AUTO_BUF struct buf reply = { 0 };
 	struct audit *const audit = audit_new();
-	struct gate *gate = NULL;
 	struct policy policy;
 	struct host_decision decision;
 	struct error err;
 	policy_init(&policy, &arena);
-	if (!host_rules_add(&policy, &policy.deny, SPAN("a.test"), (struct origin){ "--deny", 0 }, &err) ||
-	    !gate_new(NULL, NULL, &policy, audit, &(struct gate_hooks){ .open_listener = open_nothing }, &gate, &err))
+	if (!host_rules_add(&policy, &policy.deny, SPAN("a.test"), (struct origin){ "--deny", 0 }, &err))
 		abort();
+	struct gate *const gate =
+		gate_new(NULL, NULL, &policy, audit, &(struct gate_hooks){ .open_listener = open_nothing });
 	wire_begin(&good, CONTROL_ALLOW);
 	wire_put(&good, span_make(data, size));
 	for (size_t i = 0; i < 2; i++) {
