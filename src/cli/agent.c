@@ -194,7 +194,6 @@ bool agent_apply(struct agent *agent, struct policy *policy, struct plan *plan, 
 	    !find_key(agent, policy, plan->caller, &endpoint, err))
 		return false;
 	add_to_plan(agent, plan);
-	if (agent->key)
-		return quieten_sign_in(agent, policy, err);
-	return !isatty(STDIN_FILENO) || allow_sign_in(agent, policy, err);
+	return (!agent->key || quieten_sign_in(agent, policy, err)) &&
+	       (agent->key || !isatty(STDIN_FILENO) || allow_sign_in(agent, policy, err));
 }
