@@ -228,7 +228,7 @@ def test_many_requests_in_flat_memory(nginx, sandbox):
 
     def usage():
         return [
-            (status_of(pid, "RssAnon"), len(os.listdir(f"/proc/{pid}/fd"))) for pid in (run.broker, run.process.pid)
+            (status_of(pid, "RssAnon"), len(os.listdir(f"/proc/{pid}/fdinfo"))) for pid in (run.broker, run.process.pid)
         ]
 
     assert pipeline(client, 5000) == 5000
@@ -249,7 +249,7 @@ def test_connections_come_and_go_in_flat_memory(nginx, sandbox):
                 client = run.connect(host)
                 assert client.ask(f"GET /ok/{number}").status == status
                 client.hang_up()
-        wait_for(lambda: len(os.listdir(f"/proc/{run.broker}/fd")) < 10)
+        wait_for(lambda: len(os.listdir(f"/proc/{run.broker}/fdinfo")) < 10)
         return status_of(run.broker, "RssAnon")
 
     before = churn(20)
@@ -270,4 +270,4 @@ def test_two_thousand_connections(nginx, sandbox):
     assert sanitized() or status_of(run.broker, "RssAnon") < 2000 * 64
     for client in clients:
         client.hang_up()
-    wait_for(lambda: len(os.listdir(f"/proc/{run.broker}/fd")) < 10)
+    wait_for(lambda: len(os.listdir(f"/proc/{run.broker}/fdinfo")) < 10)
