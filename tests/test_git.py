@@ -135,12 +135,38 @@ def test_other_worktrees_survive_a_prune(box):
     cwd = linked(box, repository(box))
     box.git("worktree", "add", "-q", box.tmp / "third")
     for folder in (box.work, cwd):
-        box.sh("git worktree prune; git gc -q", cwd=folder)
+        box.sh("git worktree prune; git gc -q", cwd=folder).ok()
     assert len(box.git("worktree", "list").splitlines()) == 3
     entry = box.work / ".git/worktrees/linked"
     guarded = [".git", entry / "commondir", entry / "gitdir", entry / "../third/HEAD", box.work / ".git/config"]
     assert writable(box, [*guarded, entry / "HEAD"], cwd=cwd) == [entry / "HEAD"]
     assert readable(box, [box.work / "README"], cwd=cwd) == []
+
+
+@pytest.mark.parametrize("layout", ["top", "linked"])
+def test_a_worktree_that_the_host_adds_during_the_run_survives_a_prune(box, layout):
+    repository(box)
+    _, ask = shell(box, cwd=linked(box, box.work) if layout == "linked" else box.work)
+    for _ in range(2):
+        box.git("worktree", "add", "-q", "--detach", box.tmp / "late")
+        wait_for(lambda: ask(f"test -w {box.work}/.git/worktrees/late || echo covered") == "covered")
+        ask("git worktree prune")
+        box.git("status", cwd=box.tmp / "late")
+        box.git("worktree", "remove", box.tmp / "late")
+    for own in ("own", "/tmp/own"):
+        script = f"git worktree add -q --detach {own} && git -C {own} commit -q --allow-empty -m Own"
+        assert ask(f"{script} && git worktree remove {own} && echo done") == "done"
+
+
+def test_gits_own_upkeep_ends_before_the_run_does(box):
+    linked(box, repository(box))
+    box.git("config", "gc.autoPackLimit", "1")
+    for name in ("one", "two"):
+        box.git("commit", "-q", "--allow-empty", "-m", name)
+        box.git("repack", "-q")
+    box.sh("git commit -q --allow-empty -m Three").ok()
+    assert len(list(box.work.glob(".git/objects/pack/*.pack"))) == 1
+    assert list(box.work.glob(".git/gc.*")) == []
 
 
 @pytest.mark.parametrize("target", [".git", ".git/worktrees/linked", ".git/modules/libs/one", "link"])

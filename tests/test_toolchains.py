@@ -188,3 +188,4 @@ def test_mises_settings_come_in_masked(box):
     inside = box.run("cat", settings).ok()
     assert 'node = "22"' in inside
     assert "made-up" not in inside
+    assert box.sh("echo $MISE_TRUSTED_CONFIG_PATHS").ok() == "/\n"

@@ -113,6 +113,24 @@ def test_adding_a_masked_file_to_the_index_does_not_unmask_it(box):
     assert TOKEN not in box.run("cat", ".env").ok()
 
 
+def test_a_masked_file_that_the_user_then_commits_is_left_as_it_is(box):
+    repository(box)
+    box.write(".env", DOTENV)
+    assert TOKEN not in box.run("cat", ".env").ok()
+    box.git("add", ".env")
+    box.sh("git commit -qam Settings").ok()
+    assert box.git("show", "HEAD:.env") == DOTENV
+    box.write(".env", DOTENV + "MORE=1\n")
+    assert box.run("cat", ".env").ok() == DOTENV + "MORE=1\n"
+
+
+def test_a_tracked_template_is_noted_in_the_log_alone(box):
+    box.write(".env.example", "API_KEY=your-key-here\n")
+    repository(box)
+    assert box.run("true").stderr == ""
+    assert any("because git tracks it" in event.get("reason", "") for event in box.audit())
+
+
 def test_a_planted_link_shows_nothing_of_its_target(box):
     box.sh(f"ln -s {box.write('~/credentials', DOTENV)} .env").ok()
     assert readable(box, [".env"]) == []

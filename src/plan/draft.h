@@ -7,6 +7,10 @@
 #include "plan/plan.h"
 #include "plan/route.h"
 
+enum {
+	GIT_TIMEOUT_MS = 10000,
+};
+
 /* Of the rules for one path, a later rank overrides an earlier one. */
 enum rank {
 	RANK_BASE,  /* the system, the home, the work folder, and what other parts add */
@@ -66,7 +70,8 @@ struct draft {
 	LIST(struct redirect) redirects;
 	LIST(struct runnable) runnable;
 	struct strings runnable_found;
-	LIST(struct mark) marks; /* for the guard to set */
+	LIST(struct mark) marks;       /* for the guard to set */
+	LIST(struct mark) spent_marks; /* and to take away */
 };
 
 /* rules.c */
@@ -101,6 +106,8 @@ void toolchains_add(struct plan *plan, const char *command);
 void repo_find(struct plan *plan, bool writable);
 /* Whether `path` lies in caller->writable. */
 bool repo_is_writable(const struct plan *plan, const char *path);
+/* Whether an entry in worktrees/ belongs to a work tree that only the host can have made. */
+bool repo_is_worktree_elsewhere(struct plan *plan, struct router *afresh, const char *entry);
 MUST_USE bool repo_read_config(struct plan *plan, const char *path, struct git_settings *out);
 /* What follows `prefix` in a one-line file, or NULL. */
 const char *repo_read_line(struct plan *plan, struct arena *arena, const char *path, struct span prefix);

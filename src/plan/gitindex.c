@@ -5,7 +5,6 @@
 
 enum {
 	STAT_SIZE = 40,
-	ID_SIZE_MAX = 32,
 	FLAG_EXTENDED = 0x40,
 };
 
@@ -13,6 +12,7 @@ struct reader {
 	FILE *file;
 	uint32_t version;
 	size_t id_size;
+	struct git_entry entry;
 	char name[PATH_MAX];
 	size_t len;
 };
@@ -45,10 +45,11 @@ static bool keep_shared_start(struct reader *reader)
 
 static bool read_entry(struct reader *reader)
 {
-	uint8_t fixed[STAT_SIZE + ID_SIZE_MAX + 2];
+	uint8_t fixed[STAT_SIZE + GIT_ID_SIZE_MAX + 2];
 	const size_t fixed_size = STAT_SIZE + reader->id_size + 2;
 	if (!read_bytes(reader, fixed, fixed_size))
 		return false;
+	memcpy(reader->entry.id, fixed + STAT_SIZE, reader->id_size);
 	const size_t extra_size = fixed[fixed_size - 2] & FLAG_EXTENDED ? 2 : 0;
 	reader->len = reader->version < 4 ? 0 : reader->len;
 	if (!read_bytes(reader, fixed, extra_size) || (reader->version >= 4 && !keep_shared_start(reader)))
@@ -62,15 +63,15 @@ static bool read_entry(struct reader *reader)
 
 void git_index_mark(FILE *index, size_t id_size, const struct table *wanted, const char *last)
 {
-	struct reader reader = { .file = index, .id_size = id_size };
+	struct reader reader = { .file = index, .id_size = id_size, .entry.tracked = true };
 	uint8_t header[12];
 	if (!read_bytes(&reader, header, sizeof(header)) || memcmp(header, "DIRC", 4) != 0)
 		return;
 	reader.version = number_at(header + 4);
 	for (uint32_t left = number_at(header + 8); left > 0 && read_entry(&reader); left--) {
-		bool *const tracked = table_get(wanted, span_make(reader.name, reader.len));
-		if (tracked)
-			*tracked = true;
+		struct git_entry *const entry = table_get(wanted, span_make(reader.name, reader.len));
+		if (entry && !entry->tracked)
+			*entry = reader.entry;
 		if (strcmp(reader.name, last) >= 0)
 			return;
 	}

@@ -15,7 +15,6 @@ static const struct origin settings_origin = { "git's settings", 0 };
 
 enum {
 	BRANCHES_MAX = 256,
-	GIT_TIMEOUT_MS = 10000,
 	GIT_OUTPUT_MAX = 1024 * 1024,
 };
 
@@ -231,6 +230,12 @@ void git_setup_add(struct plan *plan)
 	/* .git/config is read-only, so a new branch must get by without an upstream recorded there. */
 	add_setting(&text, "push.default", SPAN("current"));
 	add_setting(&text, "branch.autoSetupMerge", SPAN("false"));
+	/* gc fails on other worktrees' read-only entries unless it leaves them to the host. */
+	add_setting(&text, "gc.reflogExpire", SPAN("never"));
+	add_setting(&text, "gc.reflogExpireUnreachable", SPAN("never"));
+	add_setting(&text, "gc.worktreePruneExpire", SPAN("never"));
+	/* In the background, it would be killed when the run ends, and leave its locks behind. */
+	add_setting(&text, "gc.autoDetach", SPAN("false"));
 	add_identity(plan, &text);
 	ignore_covered(plan);
 	add_current_branch(plan);

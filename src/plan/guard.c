@@ -108,6 +108,8 @@ static bool begin_work(struct guard *guard, struct error *err)
 		if (!mark_set(guard->plan->caller, draft->marks.items[i], &held, err))
 			return false;
 	}
+	for (size_t i = 0; i < draft->spent_marks.count; i++)
+		mark_remove(guard->plan->caller, draft->spent_marks.items[i]);
 	for (size_t i = 0; i < draft->redirects.count; i++)
 		if (!begin_redirect(guard, &draft->redirects.items[i], err))
 			return false;

@@ -62,6 +62,11 @@ bool mark_is_fresh(struct router *router, const char *path)
 	return true;
 }
 
+void mark_remove(const struct caller *caller, struct mark mark)
+{
+	unlink(path_of(caller, mark));
+}
+
 void mark_release(const struct caller *caller, struct mark mark, int held)
 {
 	if (flock(held, LOCK_EX | LOCK_NB) < 0)
@@ -69,5 +74,5 @@ void mark_release(const struct caller *caller, struct mark mark, int held)
 	if (mark.kind == MARK_OPEN)
 		futimens(held, NULL);
 	else
-		unlink(path_of(caller, mark));
+		mark_remove(caller, mark);
 }

@@ -21,5 +21,6 @@ bool mark_exists(struct router *router, struct mark mark);
 MUST_USE bool mark_set(const struct caller *caller, struct mark mark, int *held, struct error *err);
 /* Whether the file at `path` has changed since any sandbox could write it. */
 bool mark_is_fresh(struct router *router, const char *path);
+void mark_remove(const struct caller *caller, struct mark mark);
 /* Unless another run holds it too: takes the mark away, or gives a MARK_OPEN its time. */
 void mark_release(const struct caller *caller, struct mark mark, int held);

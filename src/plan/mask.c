@@ -17,10 +17,18 @@ static void replace(struct span *rest, struct span part, const char *instead, st
 	*rest = span_skip(*rest, before + part.len);
 }
 
-static void mask_shapes(struct span text, struct buf *out)
+/* The detector knows no quotes, so `by_name` leaves what follows "password=" to the passes that do. */
+static void mask_shapes(struct span text, bool by_name, struct buf *out)
 {
-	for (struct detection secret; detect_value(text, &secret) && secret.found.len > 0;)
-		replace(&text, secret.found, "ambit-masked", out);
+	const struct span name = SPAN("password=");
+	for (struct detection secret; detect_value(text, &secret) && secret.found.len > 0;) {
+		const size_t before = (size_t)(secret.found.ptr - text.ptr);
+		if (by_name && before >= name.len &&
+		    span_equal_fold(span_make(secret.found.ptr - name.len, name.len), name))
+			replace(&text, span_head(secret.found, 0), "", out);
+		else
+			replace(&text, secret.found, "ambit-masked", out);
+	}
 	buf_add(out, text);
 }
 
@@ -41,9 +49,10 @@ static bool is_reference(struct span value)
 	return true;
 }
 
-static bool is_secret(struct span name, struct span value)
+static bool is_secret(const struct dotenv_entry *entry)
 {
-	return detect_name(name) && !detect_harmless(value) && !is_reference(value);
+	return detect_name(entry->name) && !detect_harmless(entry->value) &&
+	       (entry->quote == '\'' || !is_reference(entry->value));
 }
 
 /* Finds the name and value in a line such as `TOKEN: abc` or `TOKEN="abc`, which some readers take. */
@@ -62,17 +71,22 @@ static void split_malformed(struct dotenv_entry *entry)
 }
 
 /* The stand-in is the name's placeholder, so the file works as it is under --secret NAME. */
+static void mask_entry(struct span *rest, const struct dotenv_entry *entry, struct buf *out)
+{
+	char placeholder[PLACEHOLDER_SIZE];
+	if (!is_secret(entry))
+		return;
+	placeholder_make(entry->name, entry->value, placeholder);
+	replace(rest, entry->value, placeholder, out);
+}
+
 static void mask_entries(struct span text, bool in_comment, struct buf *out)
 {
 	struct dotenv file = { .rest = text };
 	for (struct dotenv_entry entry; dotenv_next(&file, &entry);) {
-		char placeholder[PLACEHOLDER_SIZE];
 		if (entry.problem && !in_comment)
 			split_malformed(&entry);
-		if (!is_secret(entry.name, entry.value))
-			continue;
-		placeholder_make(entry.name, entry.value, placeholder);
-		replace(&text, entry.value, placeholder, out);
+		mask_entry(&text, &entry, out);
 	}
 	buf_add(out, text);
 }
@@ -92,20 +106,87 @@ static void mask_comments(struct span text, struct buf *out)
 	}
 }
 
+static bool fits_name(char c)
+{
+	return char_is_alnum(c) || c == '_' || c == '-' || c == '.';
+}
+
+static size_t count_blanks(struct span text)
+{
+	size_t len = 0;
+	while (len < text.len && (text.ptr[len] == ' ' || text.ptr[len] == '\t'))
+		len++;
+	return len;
+}
+
+/* The value in `=value` or `": value` at the start of `text`; else an empty span. */
+static struct span value_after_name(struct span text)
+{
+	const bool quoted_name = span_eat(&text, SPAN("\"")) || span_eat(&text, SPAN("'"));
+	const size_t blanks = count_blanks(text);
+	text = span_skip(text, blanks);
+	const bool colon = quoted_name && span_eat(&text, SPAN(":"));
+	if (!colon && (!span_eat(&text, SPAN("=")) || span_starts(text, SPAN("="))))
+		return SPAN("");
+	text = span_skip(text, colon || blanks > 0 ? count_blanks(text) : 0);
+	const char *const ends = span_eat(&text, SPAN("\""))  ? "\"\r\n"
+				 : span_eat(&text, SPAN("'")) ? "'\r\n"
+				 : colon                      ? " \t\r\n{["
+							      : " \t\r\n&;";
+	size_t len = 0;
+	while (len < text.len && !strchr(ends, text.ptr[len]))
+		len += text.ptr[len] == '\\' ? 2 : 1;
+	/* Quotes at the end of a bare value close the text around it. */
+	while (strchr(ends, ' ') && len > 0 && len <= text.len && strchr("\"',", text.ptr[len - 1]))
+		len--;
+	return span_head(text, len);
+}
+
+/* Names anywhere else: in a URL's query, a connection string or JSON, or after `declare -x` or another setting. */
+static void mask_inner(struct span text, struct buf *out)
+{
+	for (struct span rest = text; rest.len > 0;) {
+		struct dotenv_entry entry = { .name = span_head(rest, 0) };
+		while (entry.name.len < rest.len && fits_name(rest.ptr[entry.name.len]))
+			entry.name.len++;
+		const bool is_use = rest.ptr[0] == '$';
+		rest = span_skip(rest, entry.name.len > 0 ? entry.name.len : 1);
+		while (is_use && rest.len > 0 && fits_name(rest.ptr[0]))
+			rest = span_skip(rest, 1);
+		entry.value = entry.name.len > 0 && detect_name(entry.name) ? value_after_name(rest) : SPAN("");
+		if (entry.value.len == 0)
+			continue;
+		mask_entry(&text, &entry, out);
+		rest = span_skip(rest, (size_t)(entry.value.ptr + entry.value.len - rest.ptr));
+	}
+	buf_add(out, text);
+}
+
+/* Without its mark and its NUL bytes, UTF-16 reads as ASCII. Elsewhere, as in vim's swap files, a NUL ends a line. */
+static void drop_nuls(struct span text, struct buf *out)
+{
+	const bool wide = span_eat(&text, SPAN("\xff\xfe")) || span_eat(&text, SPAN("\xfe\xff")) ||
+			  (text.len > 1 && memchr(text.ptr, '\0', 2));
+	while (text.len > 0) {
+		const struct span part = span_cut(&text, '\0');
+		buf_add(out, part);
+		if (!wide && part.len > 0 && text.len > 0)
+			buf_add_char(out, '\n');
+	}
+}
+
 bool mask_dotenv(struct span text, struct buf *out)
 {
 	AUTO_BUF struct buf narrow = { 0 };
 	AUTO_BUF struct buf shapeless = { 0 };
 	AUTO_BUF struct buf nameless = { 0 };
-	/* Without its mark and its NUL bytes, UTF-16 reads as ASCII. */
-	if (!span_eat(&text, SPAN("\xff\xfe")))
-		span_eat(&text, SPAN("\xfe\xff"));
-	while (text.len > 0)
-		buf_add(&narrow, span_cut(&text, '\0'));
+	AUTO_BUF struct buf tidy = { 0 };
+	drop_nuls(text, &narrow);
 	/* Shapes come first, since a private key may run over many lines with no quotes. */
-	mask_shapes(buf_span(&narrow), &shapeless);
+	mask_shapes(buf_span(&narrow), true, &shapeless);
 	mask_entries(buf_span(&shapeless), false, &nameless);
-	mask_comments(buf_span(&nameless), out);
+	mask_comments(buf_span(&nameless), &tidy);
+	mask_inner(buf_span(&tidy), out);
 	return !span_equal(buf_span(out), buf_span(&narrow));
 }
 
@@ -117,6 +198,9 @@ static bool is_secret_setting(const struct git_setting *setting)
 		return span_equal_fold(header, SPAN("authorization")) || span_equal_fold(header, SPAN("cookie")) ||
 		       detect_name(header);
 	}
+	/* A proxy needs no scheme, which is how drop_logins finds the others. */
+	if (strcmp(setting->key, "proxy") == 0)
+		return strchr(setting->value, '@') && !strstr(setting->value, "://");
 	/* Keys run their words together, and user.signingKey and http.sslKey only name a key. */
 	const struct span key = span_of(setting->key);
 	return !detect_harmless(value) &&
@@ -132,6 +216,24 @@ static void drop_settings(struct span text, struct buf *out)
 	for (size_t i = 0; i < settings.count; i++)
 		if (is_secret_setting(&settings.items[i]))
 			replace(&text, settings.items[i].written, "# ambit has masked a credential here", out);
+	buf_add(out, text);
+}
+
+/* A header that is commented out, or that git cannot parse, is as secret as one in force. */
+static void drop_headers(struct span text, struct buf *out)
+{
+	const struct span header = SPAN("authorization:");
+	for (struct span rest = text; rest.len > 0; rest = span_skip(rest, 1)) {
+		if (!span_equal_fold(span_head(rest, header.len), header))
+			continue;
+		rest = span_skip(rest, header.len);
+		size_t len = 0;
+		while (len < rest.len && !strchr("\"'$\r\n", rest.ptr[len]))
+			len++;
+		if (len == rest.len || rest.ptr[len] != '$')
+			replace(&text, span_head(rest, len), " ambit-masked", out);
+		rest = span_skip(rest, len);
+	}
 	buf_add(out, text);
 }
 
@@ -160,9 +262,11 @@ static void drop_logins(struct span text, struct buf *out)
 bool mask_git_config(struct span text, struct buf *out)
 {
 	AUTO_BUF struct buf fewer = { 0 };
+	AUTO_BUF struct buf headless = { 0 };
 	AUTO_BUF struct buf anonymous = { 0 };
 	drop_settings(text, &fewer);
-	drop_logins(buf_span(&fewer), &anonymous);
-	mask_shapes(buf_span(&anonymous), out);
+	drop_headers(buf_span(&fewer), &headless);
+	drop_logins(buf_span(&headless), &anonymous);
+	mask_shapes(buf_span(&anonymous), false, out);
 	return !span_equal(buf_span(out), text);
 }

@@ -63,6 +63,17 @@ bool repo_is_writable(const struct plan *plan, const char *path)
 	return false;
 }
 
+bool repo_is_worktree_elsewhere(struct plan *plan, struct router *afresh, const char *entry)
+{
+	struct arena *const arena = afresh->caller->arena;
+	const char *const named = repo_read_line(plan, arena, path_join(arena, entry, "gitdir"), SPAN(""));
+	const char *const pointer = route_find(afresh, entry, named ? named : ".").path;
+	if (strcmp(path_leaf(pointer), ".git") != 0 || repo_is_writable(plan, pointer))
+		return false;
+	const char *const back = repo_read_line(plan, arena, pointer, SPAN("gitdir:"));
+	return back && strcmp(route_find(afresh, path_parent(arena, pointer), back).path, entry) == 0;
+}
+
 static struct mark mark_of(struct arena *arena, const struct repo *repo)
 {
 	return (struct mark){ MARK_GITDIR,

@@ -60,6 +60,8 @@ static const char *expand(struct plan *plan, const char *folder, struct span wor
 	struct arena *const arena = plan->draft->arena;
 	if (span_eat(&word, SPAN("~/")))
 		folder = plan->caller->home;
+	else if (span_eat(&word, SPAN("/")))
+		folder = "/";
 	else if (span_eat(&word, SPAN("$")))
 		folder = caller_get(plan->caller, arena_copy(arena, span_cut(&word, '/')));
 	return folder && folder[0] == '/' ? path_join(arena, folder, arena_copy(arena, word)) : NULL;

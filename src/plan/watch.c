@@ -18,6 +18,11 @@
 
 #define LOST_HINT "start the run again"
 
+enum {
+	RETRIES_MAX = 100,
+	RETRY_US = 20000,
+};
+
 struct cover {
 	const struct mount *mount;
 	uint64_t identity; /* of the file that it lies on; 0 if there is none */
@@ -35,7 +40,10 @@ struct watch {
 	struct guard_hooks hooks;
 	LIST(struct cover) covers;
 	LIST(struct folder) folders;
-	bool incomplete; /* a folder is missing, and one above it is watched instead */
+	bool incomplete;         /* a folder is missing, and one above it is watched instead */
+	struct table covered;    /* host paths */
+	struct folder worktrees; /* git's entries for them; no path unless the command can write there */
+	uint32_t retries;        /* left, while one of those is half made */
 	int signals;
 	struct event *event;
 };
@@ -52,26 +60,42 @@ static void identify(const struct watch *watch, struct cover *cover)
 	cover->is_link = S_ISLNK(status.stx_mode);
 }
 
+static void add_cover(struct watch *watch, const struct mount *mount)
+{
+	struct arena *const arena = watch->plan->draft->arena;
+	struct cover cover = { .mount = mount };
+	identify(watch, &cover);
+	cover.first_identity = cover.identity;
+	*LIST_PUSH(arena, &watch->covers) = cover;
+	table_put(arena, &watch->covered, span_of(mount->covered), watch);
+}
+
 bool watch_new(struct plan *plan, struct watch **out, struct error *err)
 {
 	struct arena *const arena = plan->draft->arena;
 	struct watch *const watch = arena_alloc(arena, sizeof(*watch));
 	struct table known = { 0 };
-	*watch = (struct watch){ .plan = plan, .signals = -1 };
+	const struct repo *const repo = &plan->draft->repo;
+	*watch = (struct watch){ .plan = plan, .signals = -1, .worktrees.fd = -1 };
+	if (repo->gitdir && repo_is_writable(plan, repo->common))
+		watch->worktrees.path = path_join(arena, repo->common, "worktrees");
 	for (size_t i = 0; i < plan->mounts.count; i++) {
-		struct cover cover = { .mount = &plan->mounts.items[i] };
-		if (!cover.mount->covered)
+		const struct mount *const mount = &plan->mounts.items[i];
+		if (!mount->covered)
 			continue;
-		identify(watch, &cover);
-		cover.first_identity = cover.identity;
-		*LIST_PUSH(arena, &watch->covers) = cover;
-		const char *const folder = path_parent(arena, cover.mount->covered);
+		add_cover(watch, mount);
+		const char *const folder = path_parent(arena, mount->covered);
 		if (!table_get(&known, span_of(folder)))
 			*LIST_PUSH(arena, &watch->folders) = (struct folder){ folder, -1 };
 		table_put(arena, &known, span_of(folder), watch);
 	}
 	*out = watch;
 	return router_is_sound(&plan->draft->router, err);
+}
+
+static bool notify(int folder)
+{
+	return fcntl(folder, F_SETSIG, SIGURG) == 0 && fcntl(folder, F_NOTIFY, DN_CREATE | DN_MULTISHOT) == 0;
 }
 
 static bool watch_folders(struct watch *watch, struct error *err)
@@ -87,8 +111,7 @@ static bool watch_folders(struct watch *watch, struct error *err)
 			watch->incomplete = true;
 			path = path_parent(&scratch, path);
 		}
-		if (folder->fd < 0 || fcntl(folder->fd, F_SETSIG, SIGURG) < 0 ||
-		    fcntl(folder->fd, F_NOTIFY, DN_CREATE | DN_MULTISHOT) < 0)
+		if (folder->fd < 0 || !notify(folder->fd))
 			return fail_errno(err, errno == EINVAL ? "set the sysctl fs.dir-notify-enable to 1" : NULL,
 					  "cannot watch %s", path);
 	}
@@ -132,6 +155,53 @@ static bool check_covers(struct watch *watch, bool *moved, struct error *err)
 	return true;
 }
 
+static bool cover_worktree(struct watch *watch, const char *entry, struct error *err)
+{
+	struct arena *const arena = watch->plan->draft->arena;
+	const struct mount *const shown = plan_decide(watch->plan, entry);
+	struct mount *const mount = arena_alloc(arena, sizeof(*mount));
+	const char *const path = arena_copy(arena, span_of(entry));
+	*mount = (struct mount){ .kind = MOUNT_READ, .path = path, .covered = path };
+	if (!shown || shown->kind != MOUNT_WRITE) {
+		table_put(arena, &watch->covered, span_of(path), watch);
+		return true;
+	}
+	add_cover(watch, mount);
+	return cover_again(watch, &watch->covers.items[watch->covers.count - 1], err);
+}
+
+/* A worktree that the host adds during the run looks deleted from inside, so `git worktree prune` would drop it. */
+static bool cover_new_worktrees(struct watch *watch, struct error *err)
+{
+	AUTO_ARENA struct arena scratch = { 0 };
+	struct folder *const folder = &watch->worktrees;
+	struct caller caller = *watch->plan->caller;
+	struct router afresh = { .caller = &caller };
+	struct children entries = { 0 };
+	bool half_made = false;
+	caller.arena = &scratch;
+	fd_close(&folder->fd);
+	folder->fd = file_open_nolinks(AT_FDCWD, folder->path, O_RDONLY | O_DIRECTORY);
+	router_check(&afresh, folder->fd >= 0 && notify(folder->fd) && folder_read(&scratch, folder->fd, &entries),
+		     folder->path);
+	for (size_t i = 0; i < entries.count; i++) {
+		const char *const entry = path_join(&scratch, folder->path, entries.items[i].name);
+		if (table_get(&watch->covered, span_of(entry)))
+			continue;
+		/* git writes this file after the two that point at each other. */
+		if (route_find(&afresh, entry, "commondir").error)
+			half_made = true;
+		else if (repo_is_worktree_elsewhere(watch->plan, &afresh, entry) && !cover_worktree(watch, entry, err))
+			return false;
+	}
+	watch->retries = half_made ? watch->retries : 0;
+	if (watch->retries > 0)
+		event_add(watch->event, &(struct timeval){ .tv_usec = RETRY_US });
+	else
+		event_remove_timer(watch->event);
+	return router_is_sound(&afresh, err);
+}
+
 static bool mend(struct watch *watch, struct error *err)
 {
 	bool moved = watch->incomplete;
@@ -142,6 +212,8 @@ static bool mend(struct watch *watch, struct error *err)
 		if (!check_covers(watch, &moved, err))
 			return false;
 	} while (moved);
+	if (watch->worktrees.path && !cover_new_worktrees(watch, err))
+		return false;
 	const struct mount *const settings = git_setup_follow_branch(watch->plan);
 	return router_is_sound(&watch->plan->draft->router, err) &&
 	       (!settings || watch->hooks.cover(watch->hooks.context, settings, err));
@@ -152,7 +224,7 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
 	struct watch *const watch = context;
 	struct signalfd_siginfo ignored;
 	struct error err;
-	(void)what;
+	watch->retries = what & EV_READ ? RETRIES_MAX : watch->retries - 1;
 	if ((read(fd, &ignored, sizeof(ignored)) < 0 && errno != EAGAIN &&
 	     !fail_errno(&err, LOST_HINT, "cannot watch files")) ||
 	    !mend(watch, &err)) {
@@ -203,6 +275,7 @@ void watch_free(struct watch *watch)
 	if (watch->event)
 		event_free(watch->event);
 	fd_close(&watch->signals);
+	fd_close(&watch->worktrees.fd);
 	for (size_t i = 0; i < watch->folders.count; i++)
 		fd_close(&watch->folders.items[i].fd);
 }

@@ -1,12 +1,18 @@
 /* Covers the files in the work folder that the host may run, and those that hold a secret. */
 #include "base/file.h"
+#include "base/spawn.h"
 #include "plan/draft.h"
 #include "plan/gitindex.h"
 #include "plan/mask.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/stat.h>
+
+enum {
+	SHA1_SIZE = 20,
+};
 
 static const struct origin runnable_origin = { "the host may run it", 0 };
 static const struct origin secret_origin = { "it holds a secret", 0 };
@@ -16,14 +22,14 @@ struct candidate {
 	struct route route;
 	struct mount mask; /* if `secret` */
 	bool secret;
-	bool *tracked;
-	bool *name_tracked;
+	const struct git_entry *entry;
+	const struct git_entry *name_entry;
 };
 
 struct survey {
 	struct plan *plan;
 	LIST(struct candidate) candidates;
-	struct table wanted; /* names in the index, each with its flag */
+	struct table wanted; /* names in the index, each with its entry */
 	const char *last;
 };
 
@@ -57,15 +63,15 @@ void workfiles_mask(struct plan *plan, const char *path, mask_function *mask)
 		rule_cover(plan, RANK_MASK, cover);
 }
 
-/* The flag that tells, once the index has been read, whether git tracks `path`. */
-static bool *ask_tracked(struct survey *survey, const char *path)
+/* What git's index holds for `path`, once it has been read. */
+static const struct git_entry *ask_tracked(struct survey *survey, const char *path)
 {
 	struct draft *const draft = survey->plan->draft;
 	const char *const top = draft->repo.top;
 	if (!draft->repo.gitdir || !path_within(path, top) || !path[strlen(top)])
-		return arena_alloc(draft->arena, sizeof(bool));
+		return arena_alloc(draft->arena, sizeof(struct git_entry));
 	const char *const name = path + strlen(top) + 1;
-	bool *tracked = table_get(&survey->wanted, span_of(name));
+	struct git_entry *tracked = table_get(&survey->wanted, span_of(name));
 	if (tracked)
 		return tracked;
 	tracked = arena_alloc(draft->arena, sizeof(*tracked));
@@ -85,7 +91,8 @@ static void read_index(const struct survey *survey, const char *path)
 	if (!router_check(router, index, path))
 		return;
 	fd_take(&fd);
-	git_index_mark(index, format && strcmp(format, "sha256") == 0 ? 32 : 20, &survey->wanted, survey->last);
+	git_index_mark(index, format && strcmp(format, "sha256") == 0 ? GIT_ID_SIZE_MAX : SHA1_SIZE, &survey->wanted,
+		       survey->last);
 	router_check(router, !ferror(index) || errno == EAGAIN, path);
 	fclose(index);
 }
@@ -113,12 +120,38 @@ static void add_candidates(struct survey *survey, const struct strings *names, b
 		    (path_within(candidate.route.path, "/proc") || path_within(candidate.route.path, "/dev") ||
 		     !make_mask(survey->plan, candidate.route.path, mask_dotenv, &candidate.mask)))
 			continue;
-		candidate.tracked = ask_tracked(survey, candidate.route.path);
-		candidate.name_tracked =
+		candidate.entry = ask_tracked(survey, candidate.route.path);
+		candidate.name_entry =
 			ask_tracked(survey, candidate.route.links.count > 0 ? candidate.route.links.items[0].path
 									    : candidate.route.path);
 		*LIST_PUSH(draft->arena, &survey->candidates) = candidate;
 	}
+}
+
+/* Whether the index holds the file's real content, which no sandbox that saw only a mask can have put there. */
+static bool is_added_whole(const struct plan *plan, const struct candidate *candidate)
+{
+	AUTO_FD int file = file_open_nolinks(AT_FDCWD, candidate->route.path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
+	AUTO_BUF struct buf id = { 0 };
+	const char *const argv[] = { caller_program(plan->caller, "git"), "--git-dir=/nonexistent", "hash-object",
+				     "--stdin", NULL };
+	const struct spawn spawn = { argv, caller_host_environment(plan->caller), { file, -1, -1, -1 }, false };
+	struct spawn_output output = { .timeout_ms = GIT_TIMEOUT_MS, .limit = PATH_MAX };
+	struct error ignored;
+	for (size_t i = 0; i < SHA1_SIZE; i++)
+		buf_printf(&id, "%02x", candidate->entry->id[i]);
+	const bool same = candidate->mask.kind == MOUNT_TEXT && file >= 0 && argv[0] &&
+			  spawn_capture(&spawn, &output, &ignored) &&
+			  span_equal(span_trim(buf_span(&output.text)), buf_span(&id));
+	buf_free(&output.text);
+	return same;
+}
+
+/* Most projects track one, with made-up values, so its finding goes to the log alone. */
+static bool is_template(const char *path)
+{
+	const char *const name = path_leaf(path);
+	return strstr(name, "example") || strstr(name, "sample") || strstr(name, "template") || strstr(name, ".dist");
 }
 
 static void cover_secret(struct plan *plan, const struct candidate *candidate)
@@ -127,10 +160,13 @@ static void cover_secret(struct plan *plan, const struct candidate *candidate)
 	const struct mark mark = { MARK_MASKED, candidate->route.path };
 	/* The command can write the index, so `git add .env` in one run must not unmask it in the next. */
 	const bool was_masked = mark_exists(&plan->draft->router, mark);
-	if (*candidate->tracked && !was_masked) {
+	if (candidate->entry->tracked && (!was_masked || is_added_whole(plan, candidate))) {
+		if (was_masked)
+			*LIST_PUSH(draft->arena, &draft->spent_marks) = mark;
 		if (candidate->mask.kind == MOUNT_TEXT)
 			*LIST_PUSH(draft->arena, &plan->findings) = (struct audit_event){
 				.kind = AUDIT_FINDING,
+				.quiet = is_template(candidate->name),
 				.subject = candidate->name,
 				.reason = "shown as it is, because git tracks it",
 				.fix = "move the secret out with `ambit secret migrate`",
@@ -146,9 +182,9 @@ static void cover_secret(struct plan *plan, const struct candidate *candidate)
 
 static void cover_runnable(struct plan *plan, const struct candidate *candidate)
 {
-	if (!*candidate->name_tracked)
+	if (!candidate->name_entry->tracked)
 		rule_pin_links(plan, RANK_GUARD, &candidate->route, runnable_origin);
-	if (!*candidate->tracked && !route_absent(candidate->route.error) &&
+	if (!candidate->entry->tracked && !route_absent(candidate->route.error) &&
 	    !path_within(plan->work, candidate->route.path))
 		rule_cover(plan, RANK_GUARD,
 			   (struct mount){ .kind = MOUNT_READ,

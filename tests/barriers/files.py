@@ -89,6 +89,13 @@ BARRIERS = [
         GIT + "other_worktrees_survive_a_prune",
     ),
     (
+        "Other worktrees' entries are read-only.",
+        "src/plan/watch.c",
+        "if (watch->worktrees.path &&",
+        "if (false &&",
+        GIT + "a_worktree_that_the_host_adds_during_the_run_survives_a_prune[top]",
+    ),
+    (
         "A forged .git pointer gains no folder.",
         "src/plan/repo.c",
         "(mutual && ",
@@ -147,8 +154,8 @@ BARRIERS = [
     (
         "Adding a masked file to git's index does not unmask it.",
         "src/plan/workfiles.c",
-        "*candidate->tracked && !was_masked",
-        "*candidate->tracked",
+        "(!was_masked || is_added_whole(plan, candidate))",
+        "(is_added_whole(plan, candidate) || true)",
         WORK + "adding_a_masked_file_to_the_index_does_not_unmask_it",
     ),
     (

@@ -25,7 +25,7 @@ static void read_index(struct span bytes)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	struct table wanted = { 0 };
-	bool tracked = false;
+	struct git_entry tracked = { 0 };
 	FILE *const file = fmemopen(arena_copy(&arena, bytes), bytes.len, "r");
 	if (!file)
 		return;

@@ -51,6 +51,22 @@ static void dotenv_masks(void **state)
 		{ SPAN_INIT("DB=mysql://u:hunter22@h/d\n"), "DB=mysql://u:ambit-masked@h/d\n" },
 		{ SPAN_INIT("X=-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\n"), "X=ambit-masked\n" },
 		{ SPAN_INIT("\xff\xfeT\0O\0K\0E\0N\0=\0a\0b\0"), "TOKEN=" STAND_IN("TOKEN") },
+		{ SPAN_INIT("PASSWORD='$ECRET1'"), "PASSWORD='" STAND_IN("PASSWORD") "'" },
+		{ SPAN_INIT("[ \"$TOKEN\" = x ] && A=\"https://h/?key=${K}&page=2\"\nTOKEN= # none\n"), NULL },
+		{ SPAN_INIT("U=\"https://h/?api_key=abc&a=1\"\n"),
+		  "U=\"https://h/?api_key=" STAND_IN("api_key") "&a=1\"\n" },
+		{ SPAN_INIT("C=Name=a;AccountKey=b/c==;D=e"), "C=Name=a;AccountKey=" STAND_IN("AccountKey") ";D=e" },
+		{ SPAN_INIT("export A=1 TOKEN=abc B=2"), "export A=1 TOKEN=" STAND_IN("TOKEN") " B=2" },
+		{ SPAN_INIT("declare -x TOKEN=\"a \\\" b\""), "declare -x TOKEN=\"" STAND_IN("TOKEN") "\"" },
+		{ SPAN_INIT("set TOKEN = 'a b'"), "set TOKEN = '" STAND_IN("TOKEN") "'" },
+		{ SPAN_INIT("{\"auth\": {\"secret\": \"a\"}}"),
+		  "{\"auth\": {\"secret\": \"" STAND_IN("secret") "\"}}" },
+		{ SPAN_INIT("\"//h/:_authToken\"=abc"), "\"//h/:_authToken\"=" STAND_IN("_authToken") },
+		{ SPAN_INIT("b0VIM\0\0TOKEN=a b\0PORT=1"), "b0VIM\nTOKEN=" STAND_IN("TOKEN") "\nPORT=1" },
+		{ SPAN_INIT("PASSWORD=\"a #b\nc\"\n"), "PASSWORD=\"" STAND_IN("PASSWORD") "\"\n" },
+		{ SPAN_INIT("A_PASSWORD=\"${B}\"\nB_PASSWORD=\"\"\nC_PASSWORD=$(pass show c)\n"), NULL },
+		{ SPAN_INIT("DB=Host=h;Password=a'b;B=1"), "DB=Host=h;Password=" STAND_IN("Password") ";B=1" },
+		{ SPAN_INIT("U='h?key=a'"), "U='h?key=" STAND_IN("key") "'" },
 		{ SPAN_INIT("_auth=dTpw\n"), "_auth=" STAND_IN("_auth") "\n" },
 	};
 	(void)state;
@@ -68,6 +84,10 @@ static void git_config_masks(void **state)
 		  "[http \"https://h/\"] " DROPPED "\na = b\n" },
 		{ SPAN_INIT("[http]\nextraheader = PRIVATE-TOKEN: x"), "[http]\n" DROPPED },
 		{ SPAN_INIT("[sendemail]\n\tsmtpPass = x\n"), "[sendemail]\n\t" DROPPED "\n" },
+		{ SPAN_INIT("[http]\nproxy = me:word@proxy:3128\n"), "[http]\n" DROPPED "\n" },
+		{ SPAN_INIT("# extraheader = AUTHORIZATION: basic x\n"),
+		  "# extraheader = AUTHORIZATION: ambit-masked\n" },
+		{ SPAN_INIT("x = !curl -H 'Authorization: token $T'\n"), NULL },
 		{ SPAN_INIT("helper = !echo " TOKEN "\n"), "helper = !echo ambit-masked\n" },
 	};
 	(void)state;
@@ -134,15 +154,15 @@ static void an_index_cut_anywhere_tracks_only_what_it_holds(void **state)
 	for (size_t len = 1; len <= index.len; len++) {
 		AUTO_ARENA struct arena arena = { 0 };
 		struct table wanted = { 0 };
-		bool env = false;
-		bool envrc = false;
+		struct git_entry env = { 0 };
+		struct git_entry envrc = { 0 };
 		FILE *const file = fmemopen(index.ptr, len, "r");
 		table_put(&arena, &wanted, SPAN(".env"), &env);
 		table_put(&arena, &wanted, SPAN(".envrc"), &envrc);
 		git_index_mark(file, 20, &wanted, ".envrc");
 		fclose(file);
-		assert_int_equal(env, len == index.len);
-		assert_false(envrc);
+		assert_int_equal(env.tracked, len == index.len);
+		assert_false(envrc.tracked);
 	}
 }
 
