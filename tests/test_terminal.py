@@ -190,6 +190,14 @@ def test_less_gets_the_keys(box, shell, line):
     shell.expect("outer> ")
 
 
+def test_a_prompt_within_a_command_substitution(box, shell):
+    box.write("job", 'printf "name? " >&2; read name; echo "$name$name"')
+    shell.send('echo "[$(ambit run sh job)]"\n')
+    shell.expect(r"name\? ")
+    shell.send("x\n")
+    shell.expect(r"\[xx\]")
+
+
 def test_a_pipelines_other_end_keeps_the_keys(shell):
     shell.send(
         "ambit run sh -c 'echo up; sleep 600' | (read -r a; echo wai''ting; read -r a < /dev/tty; echo got-$a)\n"

@@ -7,6 +7,7 @@
 #include <event2/event.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -175,11 +176,14 @@ bool terminal_new(struct event_base *base, int tty, int master, struct terminal 
 {
 	struct terminal *const terminal = *out = mem_alloc(sizeof(*terminal));
 	struct stat output;
+	struct sigaction on_read;
 	struct termios modes;
 	terminal->tty = tty;
 	terminal->master = master;
 	terminal->alone = isatty(STDIN_FILENO) && fstat(STDOUT_FILENO, &output) == 0 && !S_ISFIFO(output.st_mode) &&
 			  !S_ISSOCK(output.st_mode);
+	/* In $(...), a shell ignores the signal by which the command would ask, and its reads would just fail. */
+	terminal->asked = !terminal->alone && sigaction(SIGTTIN, NULL, &on_read) == 0 && on_read.sa_handler == SIG_IGN;
 	pump_init(&terminal->input, terminal, base, tty, master);
 	pump_init(&terminal->output, terminal, base, master, tty);
 	/* In the background, the terminal's modes are those of somebody's line editor: keep the defaults. */
