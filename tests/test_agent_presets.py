@@ -178,10 +178,10 @@ def test_codex_login_follows_the_keys_name_and_keeps_a_sign_in(box):
     assert login(OPENAI_API_KEY=None) == signed_in
 
 
-def test_a_revealed_key_is_not_saved_in_the_home(box):
-    box.sh(
-        "test $OPENAI_API_KEY = made-up-openai-key && ! grep -r made-up ~", *CODEX, "--reveal", "OPENAI_API_KEY"
-    ).ok()
+def test_a_revealed_key_gets_the_set_up_and_is_not_saved(box):
+    saved = json.loads(box.sh("cat ~/.claude.json", *CLAUDE, "--reveal", "ANTHROPIC_API_KEY").ok())
+    assert saved == {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": []}}
+    assert box.sh("ls ~/.codex", *CODEX, "--reveal", "OPENAI_API_KEY").ok() == "config.toml\n"
 
 
 def test_a_link_that_a_sandbox_planted_among_the_instructions_shows_nothing(box):

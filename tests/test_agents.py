@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 from world.enter import CACHE
-from world.models import DONE, Anthropic, Google, OpenAI
+from world.models import DONE, Anthropic, Google, OpenAI, OpenAIOverWebSocket
 
 PATIENCE_S = 120
 # Edits a file, and saves all that the agent's processes can tell of their environment.
@@ -34,7 +34,11 @@ AGENTS = [
         *("claude", Anthropic, "api.anthropic.com", "ANTHROPIC_API_KEY", "sk-ant-api03-" + "q7" * 46 + "qAA"),
         url_variable="ANTHROPIC_BASE_URL",
         one_shot=["-p", "edit the notes", "--allowedTools", "Bash"],
-        dialogue=[("I trust this folder", [DOWN, ENTER]), ("❯", ["edit the notes", ENTER]), ("want to proceed", [DOWN, ENTER])],
+        dialogue=[
+            ("I trust this folder", [DOWN, ENTER]),
+            ("❯", ["edit the notes", ENTER]),
+            ("want to proceed", [DOWN, ENTER]),
+        ],
         instructions="~/.claude/CLAUDE.md",
         skills="~/.claude/skills",
     ),
@@ -105,6 +109,15 @@ def test_a_gateway_and_a_temporary_home(box, net, agent):
     assert agent.key not in json.dumps([request.headers.items() for request in provider.requests])
 
 
+@pytest.mark.parametrize("agent", [AGENTS[1]], ids=["codex"], indirect=True)
+def test_one_shot_over_websocket(box, net, agent):
+    site = net.serve(agent.host, OpenAIOverWebSocket(agent.key, COMMAND))
+    result = box.run("--", agent.name, *agent.one_shot, timeout=PATIENCE_S)
+    assert DONE in result.ok()
+    assert_edited_without_the_key(box, agent, result.stdout + result.stderr)
+    assert {request.method for request in site.requests} == {"GET"}
+
+
 def type_keys(terminal, keys):
     """These programs take keys that come at once, or just after a question, for a paste or a slip."""
     for key in keys:
@@ -112,6 +125,16 @@ def type_keys(terminal, keys):
         while time.monotonic() < pause:
             terminal.read()
         terminal.send(key)
+
+
+@pytest.mark.parametrize("agent", [AGENTS[0]], ids=["claude"], indirect=True)
+def test_first_interactive_start_with_a_revealed_key(box, net, agent):
+    net.serve("models.test", agent.model(agent.key, COMMAND), port=80)
+    box.env |= {agent.variable: None, "ANTHROPIC_AUTH_TOKEN": agent.key, agent.url_variable: "http://models.test"}
+    terminal = box.terminal("ambit", "run", "--reveal", "ANTHROPIC_AUTH_TOKEN", "--", agent.name)
+    terminal.expect(agent.dialogue[0][0].replace(" ", r"\s*"), PATIENCE_S)
+    terminal.process.terminate()
+    terminal.wait()
 
 
 def test_first_interactive_start(box, net, agent):

@@ -17,7 +17,7 @@ enum {
 	KEY_TAIL_SIZE = 20, /* how much of a key Claude Code files its approval under */
 };
 
-/* $KEY stands for the placeholder, and $KEY_TAIL for its end. */
+/* $KEY stands for the placeholder, and $KEY_TAIL for its end. NULL, which adds nothing, if there is none. */
 static json_t *text_value(struct span text, struct span key)
 {
 	if (span_is(text, "true") || span_is(text, "false"))
@@ -26,7 +26,7 @@ static json_t *text_value(struct span text, struct span key)
 		text = span_skip(key, key.len > KEY_TAIL_SIZE ? key.len - KEY_TAIL_SIZE : 0);
 	else if (span_is(text, "$KEY"))
 		text = key;
-	return json_stringn(text.ptr, text.len);
+	return text.len > 0 ? json_stringn(text.ptr, text.len) : NULL;
 }
 
 static bool array_has(const json_t *array, const json_t *value)
@@ -90,30 +90,32 @@ static bool load(int folder, const char *name, json_t **settings, struct error *
 	return json_is_object(*settings) || fail(err, NULL, "it is not a plain JSON object");
 }
 
-/* The placeholder of an earlier run's key would be refused, or keep the user from signing in. */
-static bool drop_old_key(json_t *settings, const struct node *wanted, struct span key)
+/* The setting that holds the key, if `seed` is a login; else empty. */
+static struct span login_setting(const struct node *seed)
 {
-	bool dropped = false;
-	for (size_t i = 0; i < wanted->count; i++) {
-		const struct span name = wanted->items[i].key;
-		const struct span value = span_of(json_string_value(json_object_getn(settings, name.ptr, name.len)));
-		if (span_is(wanted->items[i].text, "$KEY") && placeholder_name(value).len > 0 &&
-		    !span_equal(value, key))
-			dropped = json_object_deln(settings, name.ptr, name.len) == 0;
-	}
-	return dropped;
+	for (size_t i = 0; i < seed->count; i++)
+		if (span_is(seed->items[i].text, "$KEY"))
+			return seed->items[i].key;
+	return SPAN("");
 }
 
-static bool seed_json(int folder, const char *name, const struct node *seed, const char *key, struct error *err)
+/* `key` is empty where the agent has none, or has the real one, which must not be saved. */
+static bool seed_json(const struct agent *agent, int folder, const char *name, const struct node *seed, struct span key,
+		      struct error *err)
 {
+	const struct span login = login_setting(seed);
+	const bool wanted = login.len > 0 ? key.len > 0 : agent->key != NULL;
 	json_auto_t *settings = NULL;
 	if (!load(folder, name, &settings, err))
-		return !key;
-	const bool dropped = drop_old_key(settings, seed, span_of(key));
-	if (!(key && add_missing(settings, seed, span_of(key))) && !dropped)
+		return !wanted;
+	/* The placeholder of an earlier run's key would be refused, or keep the user from signing in. */
+	const struct span saved = span_of(json_string_value(json_object_getn(settings, login.ptr, login.len)));
+	const bool dropped = placeholder_name(saved).len > 0 && !span_equal(saved, key) &&
+			     json_object_deln(settings, login.ptr, login.len) == 0;
+	if (!(wanted && add_missing(settings, seed, key)) && !dropped)
 		return true;
-	/* A file that has nothing but the rest of the seed would still pass for a login. */
-	if (!key && json_object_size(settings) < seed->count)
+	/* The rest of the seed alone would still pass for a login. */
+	if (!wanted && json_object_size(settings) < seed->count)
 		return unlinkat(folder, name, 0) == 0 || fail_errno(err, NULL, "cannot remove it");
 	AUTO_FREE char *text = json_dumps(settings, JSON_INDENT(2));
 	return text ? file_replace(folder, name, span_of(text), 0600, FILE_SYNCED, err) : fail(err, NULL, "no memory");
@@ -146,7 +148,7 @@ static bool seed_file(const struct agent *agent, const struct node *seed, const 
 	const struct span first = span_cut(&rest, '/');
 	const char *const name = arena_copy(&arena, rest.len > 0 ? rest : first);
 	return open_folder(home, rest.len > 0 ? arena_copy(&arena, first) : ".", &folder, err) &&
-	       (seed->kind == NODE_MAP ? seed_json(folder, name, seed, key, err)
+	       (seed->kind == NODE_MAP ? seed_json(agent, folder, name, seed, span_of(key), err)
 				       : seed_toml(folder, name, seed, agent->url, err));
 }
 

@@ -1,5 +1,7 @@
 """Mock model APIs. Each asks the agent to run one shell command, then says DONE once it has seen the result."""
 
+import base64
+import hashlib
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -26,11 +28,14 @@ class Model:
         if self.key not in given and f"Bearer {self.key}" not in given:
             request.reply({"error": {"type": "authentication_error", "message": "wrong key"}}, 401)
         elif request.headers.get("Upgrade"):
-            request.reply(status=426)
+            self.upgrade(request)
         elif request.method == "POST":
             self.answer(request, request.json())
         else:
             request.reply({"error": {"message": "not found"}}, 404)
+
+    def upgrade(self, request: Request) -> None:
+        request.reply(status=426)
 
     def answer(self, request: Request, asked: dict[str, Any]) -> None:
         raise NotImplementedError
@@ -62,18 +67,39 @@ class Anthropic(Model):
 
 class OpenAI(Model):
     def answer(self, request: Request, asked: dict[str, Any]) -> None:
+        send_events(request, self.events(asked))
+
+    def events(self, asked: dict[str, Any]) -> list[dict[str, Any]]:
         if any(item.get("type", "").endswith("_call_output") for item in asked["input"]):
             item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": DONE}]}
         else:
             arguments = json.dumps({"cmd": self.command, "yield_time_ms": 30000})
             item = {"type": "function_call", "call_id": "call_1", "name": "exec_command", "arguments": arguments}
         usage = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
-        events = [
+        return [
             {"type": "response.created", "response": {"id": "resp_1"}},
-            {"type": "response.output_item.done", "item": item},
+            *([{"type": "response.output_item.done", "item": item}] if asked.get("generate", True) else []),
             {"type": "response.completed", "response": {"id": "resp_1", "usage": usage}},
         ]
-        send_events(request, events)
+
+
+class OpenAIOverWebSocket(OpenAI):
+    """What Codex tries first. It takes whole text frames, and ends at any other."""
+
+    def upgrade(self, request: Request) -> None:
+        proof = hashlib.sha1(f"{request.headers['Sec-WebSocket-Key']}258EAFA5-E914-47DA-95CA-C5AB0DC85B11".encode())
+        accept = base64.b64encode(proof.digest())
+        request.socket.sendall(
+            b"HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Accept: %s\r\n\r\n" % accept
+        )
+        while request.reader.read(1) == b"\x81":
+            size = request.reader.read(1)[0] & 127
+            size = int.from_bytes(request.reader.read({126: 2, 127: 8}[size]), "big") if size > 125 else size
+            key = request.reader.read(4)
+            asked = json.loads(bytes(byte ^ key[at % 4] for at, byte in enumerate(request.reader.read(size))))
+            for event in self.events(asked):
+                text = json.dumps(event).ljust(126).encode()
+                request.socket.sendall(b"\x81\x7e" + len(text).to_bytes(2, "big") + text)
 
 
 class Google(Model):
