@@ -64,6 +64,8 @@ def test_foreign_credentials_are_refused(net, sandbox):
         ("GET /", f"Authorization: {basic('me:mine')}"),
         ("GET /", f"Authorization: {basic(f'{fake}:mine')}"),
         ("GET /", f"Authorization: {basic(f'{FOREIGN}:{fake}')}"),
+        ("GET /", f"Authorization: {basic('mine:')}"),
+        ("GET /a/info/refs", f"Authorization: {basic(f'{FOREIGN}:')}"),
         ("GET /", "Authorization: Basic !"),
         ("GET /", f"X-Unheard-Of: {FOREIGN}"),
         ("GET /?access_token=mine", "A: b"),
@@ -74,6 +76,7 @@ def test_foreign_credentials_are_refused(net, sandbox):
         response = client.ask(line, field)
         assert response.status in (400, 403), (line, field)
         assert json.loads(response.text)["message"].startswith("ambit: ")
+    assert client.ask("GET /a/info/refs", f"Authorization: {basic('mine:')}", signed=False).status == 401
     assert not site.requests
     assert client.ask("GET /?key=colour", "Cookie: session=mine", "Proxy-Authorization: mine").status == 200
     assert "mine" not in str(site.requests[0].headers)

@@ -59,7 +59,17 @@ def test_tier_none_has_no_token_and_no_helper(box):
     assert "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1\n" in inside
 
 
-@pytest.mark.parametrize("prefix", ["https://github.com/", "git@github.com:", "ssh://git@github.com/"])
+def test_ghs_telemetry_is_off(box):
+    assert box.sh("echo $GH_TELEMETRY", *BOARD, env={"GH_TOKEN": token_of("a")}).ok() == "0\n"
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        *("https://github.com/", "https://me@github.com/", "git@github.com:", "git@github.com:/", "github.com:"),
+        *("git@ssh.github.com:", "ssh://git@github.com/", "ssh://github.com/", "git+ssh://git@github.com/"),
+    ],
+)
 def test_git_gets_the_placeholder_for_any_form_of_remote(box, github, prefix):
     github.create_repo("acme/app")
     assert "refs/heads/main" in box.run(*BOARD, "git", "ls-remote", f"{prefix}acme/app.git").ok()

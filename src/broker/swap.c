@@ -84,6 +84,15 @@ struct span swap_path(const struct http *request)
 	return span_cut(&target, '?');
 }
 
+/* git and git-lfs offer their credential only once they have been challenged. */
+static uint16_t status_without_credential(const struct http *request)
+{
+	const struct span path = swap_path(request);
+	const bool git = span_ends(path, SPAN("/info/refs")) || span_ends(path, SPAN("/git-receive-pack")) ||
+			 memmem(path.ptr, path.len, "/info/lfs/", 10);
+	return git ? 401 : 403;
+}
+
 static bool is_credential_header(const struct site *site, struct span name)
 {
 	for (size_t i = 0; i < site->credentials.count; i++)
@@ -171,15 +180,19 @@ static bool add_basic(struct rewrite *rewrite, struct span header, struct span e
 		return refuse_foreign(rewrite, "header", header);
 	struct span password = buf_span(&pair);
 	const struct span user = span_cut(&password, ':');
-	const bool filler = password.len == 0 || http_name_in(password, filler_passwords);
-	if (filler || placeholder_name(user).len > 0) {
-		if (!add_value(rewrite, header, true, user, &real))
-			return false;
-	} else if (detect_value(user, NULL)) {
+	const bool user_is_placeholder = placeholder_name(user).len > 0;
+	if (!user_is_placeholder && detect_value(user, NULL))
 		return refuse_foreign(rewrite, "header", header);
-	} else {
+	/* For a remote such as https://me@github.com/, git first sends the name alone. */
+	if (password.len == 0 && !user_is_placeholder)
+		return refuse(rewrite->swap, status_without_credential(rewrite->request), FIX_PLACEHOLDER,
+			      "the header %.*s holds no credential that is granted for %s", SPAN_ARG(header),
+			      rewrite->site->authority);
+	const bool filler = password.len == 0 || http_name_in(password, filler_passwords);
+	if (!filler && !user_is_placeholder)
 		buf_add(&real, user);
-	}
+	else if (!add_value(rewrite, header, true, user, &real))
+		return false;
 	buf_add_char(&real, ':');
 	if (filler)
 		buf_add(&real, password);
@@ -330,11 +343,8 @@ static bool check_anonymous(struct rewrite *rewrite)
 	swap->github = rewrite->site->github;
 	if (!swap->websocket && (swap->github || fetch || (safe && request->framing == HTTP_BODILESS)))
 		return true;
-	/* These clients offer their credential only once they have been challenged. */
-	const bool challenge =
-		span_ends(path, SPAN("/git-receive-pack")) || memmem(path.ptr, path.len, "/info/lfs/", 10);
-	return refuse(swap, challenge ? 401 : 403, FIX_PLACEHOLDER, "%s takes only reads without a granted credential",
-		      rewrite->site->authority);
+	return refuse(swap, status_without_credential(request), FIX_PLACEHOLDER,
+		      "%s takes only reads without a granted credential", rewrite->site->authority);
 }
 
 bool swap_head(const struct site *site, const struct http *request, struct swap *swap, struct buf *out)

@@ -19,6 +19,12 @@ static const char *const source_names[] = {
 	[VAULT_COMMAND] = "its command",
 };
 
+static const char *const ssh_remotes[] = {
+	"git@github.com:",           "git@github.com:/",         "git@ssh.github.com:",           "github.com:",
+	"ssh://git@github.com/",     "ssh://git@github.com:22/", "ssh://git@ssh.github.com:443/", "ssh://github.com/",
+	"git+ssh://git@github.com/",
+};
+
 struct resolver {
 	struct credentials *credentials;
 	struct policy *policy;
@@ -194,6 +200,8 @@ static bool add_github(const struct resolver *resolver, struct error *err)
 			arena_printf(policy->arena,
 				     "!f() { test $1 != get || printf 'username=x-access-token\\npassword=%s\\n'; }; f",
 				     placeholder));
+	/* Else gh now and then tries its telemetry host, and the summary suggests allowing it. */
+	plan_set(resolver->plan, "GH_TELEMETRY", "0");
 	default_repos(policy, resolver->plan);
 	return true;
 }
@@ -249,10 +257,8 @@ bool credentials_resolve(struct credentials *credentials, struct policy *policy,
 	const struct resolver resolver = { credentials, policy, plan, fetch, &first };
 	plan_set(plan, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
 	/* No SSH key is inside. In every tier, since a public repository needs no credential over HTTPS. */
-	plan_git_config(plan, "url.https://github.com/.insteadOf", "git@github.com:");
-	plan_git_config(plan, "url.https://github.com/.insteadOf", "ssh://git@github.com/");
-	plan_git_config(plan, "url.https://github.com/.insteadOf", "ssh://git@github.com:22/");
-	plan_git_config(plan, "url.https://github.com/.insteadOf", "ssh://git@ssh.github.com:443/");
+	for (size_t i = 0; i < COUNT(ssh_remotes); i++)
+		plan_git_config(plan, "url.https://github.com/.insteadOf", ssh_remotes[i]);
 	if (!agent_apply(&credentials->agent, policy, plan, command, err) ||
 	    (policy->creds != CREDS_NONE && !add_github(&resolver, err)))
 		return false;
