@@ -50,6 +50,21 @@ def test_a_working_day(box, github, layout):
     assert box.git("log", "--format=%an", "-1", "HEAD^", cwd=cwd) == "Tester\n"
 
 
+def test_submodules_are_updated(box):
+    module = with_submodule(box, repository(box))
+    config = box.work / ".git/modules/libs/one/config"
+    before = config.read_text()
+    box.write(module / "README", "changed")
+    box.git("commit", "-qam", "Change", cwd=module)
+    box.sh("git submodule update -q --init --recursive && git fetch -q --all && git -C libs/one/src status").ok()
+    assert (module / "README").read_text() == "# README\n"
+    assert (box.git("status", "--porcelain"), config.read_text()) == ("", before)
+    assert not any(event.get("reason") == "masked inside" for event in box.audit())
+    box.git("remote", "set-url", "origin", f"https://{TOKEN}@github.com/a/b", cwd=module)
+    assert TOKEN not in box.run("cat", config).ok()
+    assert any(event.get("reason") == "masked inside" for event in box.audit())
+
+
 def test_a_new_branch_is_pushed_and_pulled_in_one_run(box, github):
     box.git("clone", "-q", github.create_repo("acme/app", private=False), ".")
     github.commit("acme/app", "theirs", "file", "x")

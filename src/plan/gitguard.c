@@ -122,6 +122,8 @@ static void follow_settings(struct walk *walk, const char *path, const struct gi
 static struct git_settings guard_config(struct walk *walk, const struct visit *gitdir, const char *name)
 {
 	const struct route route = find(walk, gitdir->path, name);
+	/* Only a git directory that was found under modules/ has no known top. */
+	mask_function *const mask = gitdir->top ? mask_git_config : mask_submodule_config;
 	struct git_settings settings = { 0 };
 	pin_links(walk, &route);
 	if (route_absent(route.error))
@@ -132,8 +134,8 @@ static struct git_settings guard_config(struct walk *walk, const struct visit *g
 				   .path = route.path,
 				   .optional = true,
 				   .origin = guard_origin,
-				   .mask = mask_git_config });
-	workfiles_mask(walk->plan, route.path, mask_git_config);
+				   .mask = mask });
+	workfiles_mask(walk->plan, route.path, mask);
 	if (!repo_read_config(walk->plan, route.path, &settings))
 		return settings;
 	const char *const tree = git_settings_get(&settings, "core", "worktree");

@@ -270,3 +270,16 @@ bool mask_git_config(struct span text, struct buf *out)
 	mask_shapes(buf_span(&anonymous), false, out);
 	return !span_equal(buf_span(out), text);
 }
+
+bool mask_submodule_config(struct span text, struct buf *out)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	AUTO_BUF struct buf fewer = { 0 };
+	const struct git_settings settings = git_config_parse(&arena, text);
+	struct span rest = text;
+	for (size_t i = 0; i < settings.count; i++)
+		if (git_setting_is(&settings.items[i], "core", "worktree"))
+			replace(&rest, settings.items[i].written, "", &fewer);
+	buf_add(&fewer, rest);
+	return mask_git_config(buf_span(&fewer), out) || fewer.len < text.len;
+}

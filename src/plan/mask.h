@@ -11,3 +11,5 @@ enum {
 bool mask_dotenv(struct span text, struct buf *out);
 /* Drops credentials whole: the broker would refuse a stand-in, and git asks its helper only if it has none. */
 bool mask_git_config(struct span text, struct buf *out);
+/* Also drops core.worktree, which `git submodule update` would write anew, and fail. The .git file says the same. */
+bool mask_submodule_config(struct span text, struct buf *out);

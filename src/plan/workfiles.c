@@ -16,6 +16,7 @@ enum {
 
 static const struct origin runnable_origin = { "the host may run it", 0 };
 static const struct origin secret_origin = { "it holds a secret", 0 };
+static const struct origin submodule_origin = { "a submodule's settings", 0 };
 
 struct candidate {
 	const char *name; /* as it was found */
@@ -46,6 +47,9 @@ static bool make_mask(struct plan *plan, const char *path, mask_function *mask, 
 		if (!mask(buf_span(&text), &masked))
 			return false;
 		cover->text = span_make(arena_copy(plan->draft->arena, buf_span(&masked)), masked.len);
+		buf_free(&masked);
+		if (mask == mask_submodule_config && !mask_git_config(buf_span(&text), &masked))
+			cover->origin = submodule_origin;
 		return true;
 	}
 	if (route_absent(errno) || (lstat(path, &status) == 0 && (S_ISDIR(status.st_mode) || S_ISCHR(status.st_mode))))
@@ -227,7 +231,7 @@ void workfiles_report(struct plan *plan)
 {
 	for (size_t i = 0; i < plan->mounts.count; i++) {
 		const struct mount *const mount = &plan->mounts.items[i];
-		if (mount->mask && mount->kind != MOUNT_READ)
+		if (mount->mask && mount->kind != MOUNT_READ && mount->origin.source != submodule_origin.source)
 			*LIST_PUSH(plan->draft->arena, &plan->findings) = (struct audit_event){
 				.kind = AUDIT_FINDING,
 				.quiet = mount->kind == MOUNT_TEXT,

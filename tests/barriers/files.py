@@ -126,7 +126,7 @@ BARRIERS = [
     (
         "A token in git's config is masked.",
         "src/plan/gitguard.c",
-        "workfiles_mask(walk->plan, route.path, mask_git_config);",
+        "workfiles_mask(walk->plan, route.path, mask);",
         "",
         GIT + "tokens_in_the_config_are_masked_and_git_still_works",
     ),

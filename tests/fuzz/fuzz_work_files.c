@@ -42,7 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO_BUF struct buf dotenv = { 0 };
 	read_config(text);
 	read_index(text);
-	mask_git_config(text, &config);
+	mask_submodule_config(text, &config);
 	mask_dotenv(text, &dotenv);
 	return 0;
 }
