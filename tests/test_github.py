@@ -363,6 +363,16 @@ def test_mutations_are_held_to_repos(box, github, app):
     assert len(github.api.mutations) == 2 * len(requests)
 
 
+@pytest.mark.parametrize("status, cause", [(None, "api.github.com failed"), (401, "check that the token is valid")])
+def test_a_failed_look_up_gives_its_cause_and_no_wider_role(box, net, status, cause):
+    site = net.serve("api.github.com", lambda request: request.body and status and request.reply(status=status))
+    box.env["GH_TOKEN"] = "made-up-github-token"
+    mutation = graphql(f"mutation{{{COMMENT % json.dumps('a')}}}")
+    [(_, reply)] = curl(box, (*BOARD, "--repo", APP), mutation)
+    assert cause in reply["message"] and "--repo" not in reply["message"]
+    assert {b"AmbitTargets" in request.body for request in site.requests} == {True}
+
+
 def test_project_items_are_held_to_owners(box, github, app):
     def create_in(owner):
         given = f'repositoryId:"{app["id"]}",projectV2Ids:["{github.api.add_project(owner)["id"]}"]'

@@ -109,7 +109,10 @@ bool targets_hear(struct targets *targets, struct node_cache *cache, const struc
 		  struct span reply, struct github_decision *decision)
 {
 	static const char fix[] = "check the ID and what the token may read, or allow it with --repo '*'";
-	json_auto_t *root = status == 200 ? json_loadb(reply.ptr, reply.len, JSON_REJECT_DUPLICATES, NULL) : NULL;
+	if (status != 200)
+		return github_refuse(decision, "send the placeholder, check that the token is valid, and try again",
+				     "the look-up of the mutation's targets failed with status %d", status);
+	json_auto_t *root = json_loadb(reply.ptr, reply.len, JSON_REJECT_DUPLICATES, NULL);
 	json_t *const nodes = json_object_get(json_object_get(root, "data"), "nodes");
 	size_t at = 0;
 	for (size_t i = 0; i < targets->list.count; i++) {
@@ -119,8 +122,7 @@ bool targets_hear(struct targets *targets, struct node_cache *cache, const struc
 		json_t *const node = json_array_get(nodes, at++);
 		struct github_repo repo = { 0 };
 		if (!(target->kind == NODE_IN_PROJECT ? find_project_owner(node, &repo) : find_repository(node, &repo)))
-			return github_refuse(decision, fix, "GitHub did not say where a target belongs (status %d)",
-					     status);
+			return github_refuse(decision, fix, "GitHub did not say where a target belongs");
 		if (!github_may_write(policy, repo, decision))
 			return false;
 		target->cleared = true;

@@ -41,8 +41,6 @@ void response_fail(struct session *session, const char *problem, const char *fix
 	buf_printf(&reason, "%s failed: %s", session->site->authority, problem);
 	if (session->exchange.answering)
 		cut(session, buf_text(&reason));
-	else if (phase == PHASE_LOOKING_UP)
-		request_looked_up(session, 0);
 	else
 		request_answer(session, AUDIT_FAULT, &(struct answer){ .status = 502, buf_text(&reason), fix });
 }
