@@ -7,6 +7,12 @@ NO_LEAK_CHECK = {"ASAN_OPTIONS": "detect_leaks=0"}
 COMMANDS = pytest.mark.parametrize(("command", "status"), [(("doctor",), 1), (("run", "echo", "started"), 125)])
 
 
+@pytest.fixture
+def traceable(box):
+    """Makes the CA beforehand: its helper gets no variables, and LeakSanitizer fails under strace."""
+    box.run("true").ok()
+
+
 def assert_refused(result, status, *words):
     assert result.returncode == status
     assert "started" not in result.stdout
@@ -67,7 +73,7 @@ def test_a_containers_filter(box, command, status):
 
 
 @COMMANDS
-def test_apparmors_restriction(box, command, status):
+def test_apparmors_restriction(box, traceable, command, status):
     """There, making the user namespace works, and the first use of a capability fails."""
     setting = with_setting("apparmor_restrict_unprivileged_userns", 1)
     result = box.host(*setting, *failing("unshare", "EPERM"), AMBIT, *command, env=NO_LEAK_CHECK)
@@ -75,12 +81,12 @@ def test_apparmors_restriction(box, command, status):
 
 
 @COMMANDS
-def test_an_old_kernel(box, command, status):
+def test_an_old_kernel(box, traceable, command, status):
     result = box.host("setarch", "--uname-2.6", *failing("mount_setattr", "ENOSYS"), AMBIT, *command, env=NO_LEAK_CHECK)
     assert_refused(result, status, "Linux 5.15")
 
 
-def test_a_kernel_without_landlock_still_runs(box):
+def test_a_kernel_without_landlock_still_runs(box, traceable):
     without = failing("landlock_create_ruleset", "ENOSYS")
     assert "not in this kernel" in box.host(*without, AMBIT, "doctor", env=NO_LEAK_CHECK).ok()
     assert box.host(*without, AMBIT, "run", "echo", "started", env=NO_LEAK_CHECK).ok() == "started\n"

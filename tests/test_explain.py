@@ -178,8 +178,9 @@ def test_why_agrees_with_the_broker(box, net, seed):
     routes = ["/user", "/repos/acme/app/issues", "/repos/other/app/issues", "/repos/acme/app/pulls/1/merge"]
     urls = [(f"https://a.test{path}", "KEY") for path in paths]
     urls += [(f"https://api.github.com{route}", "GH_TOKEN") for route in routes]
+    bodies = {"POST": "-d {}", "PUT": "-d {}"}
     commands = {
-        f"{method} {url}": f"{TRY} -X {method} -H \"Authorization: Bearer ${name}\" '{url}'"
+        f"{method} {url}": f"{TRY} -X {method} {bodies.get(method, '')} -H \"Authorization: Bearer ${name}\" '{url}'"
         for method, (url, name) in pick.sample(list(itertools.product(methods, urls)), 30)
     }
     flags = ["--role", "r.yaml"]
