@@ -56,13 +56,14 @@ static bool guard_proc(struct mounts *mounts, struct error *err)
 	bool guarded = count >= 0 || fail_errno(err, NULL, "cannot read /proc");
 	for (int i = 0; i < count; i++) {
 		AUTO_FREE struct dirent *entry = entries[i];
-		struct stat status;
+		struct stat status = { 0 };
 		if (!guarded || entry->d_type == DT_LNK || entry->d_name[0] == '.' || char_is_digit(entry->d_name[0]))
 			continue;
 		const char *const path = arena_printf(mounts->arena, "/proc/%s", entry->d_name);
-		const bool public = stat(path, &status) == 0 && (status.st_mode & S_IROTH);
-		const char *const source = public || entry->d_type == DT_DIR ? path : "/dev/null";
-		guarded = mounts_apply(mounts, &(struct mount){ .kind = MOUNT_READ, .path = path, .source = source },
+		guarded = stat(path, &status) == 0 || fail_errno(err, NULL, "cannot look at %s", path);
+		const char *const source = (status.st_mode & S_IROTH) || S_ISDIR(status.st_mode) ? path : "/dev/null";
+		guarded = guarded &&
+			  mounts_apply(mounts, &(struct mount){ .kind = MOUNT_READ, .path = path, .source = source },
 				       err);
 	}
 	free(entries);
