@@ -171,8 +171,6 @@ bool plan_begin(struct plan *plan, struct caller *caller, const struct policy *p
 {
 	struct draft *const draft = arena_alloc(caller->arena, sizeof(*draft));
 	*plan = (struct plan){ .caller = caller, .draft = draft, .uid = geteuid(), .gid = getegid() };
-	if (plan->uid == 0 && policy->profile == PROFILE_NESTED)
-		plan->uid = plan->gid = NESTED_ROOT_ID;
 	draft->arena = caller->arena;
 	draft->policy = policy;
 	draft->router.caller = caller;
@@ -276,6 +274,9 @@ static bool add_cbnet(struct plan *plan, const struct policy *policy, struct err
 
 bool plan_finish(struct plan *plan, const struct policy *policy, const char *command, struct error *err)
 {
+	/* Not in plan_begin, since an agent's preset may set the profile after it. */
+	if (plan->uid == 0 && policy->profile == PROFILE_NESTED)
+		plan->uid = plan->gid = NESTED_ROOT_ID;
 	system_add(plan);
 	if (!add_home(plan, policy, err) || !add_cbnet(plan, policy, err) || !add_role(plan, policy, err))
 		return false;
