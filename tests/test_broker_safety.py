@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from brokered import CUT, HOST, VALUE, broker_of, status_of
 from world.box import sanitized, wait_for
-from world.enter import mount, unmount
+from world.enter import AS_ROOT, mount, unmount
 
 pytest_plugins = ["brokered"]
 
@@ -33,9 +33,12 @@ def test_is_confined_and_locks_its_secrets(box, net, sandbox):
     assert run.ask().status == 200
     assert (status_of(run.broker, "Seccomp"), status_of(run.broker, "NoNewPrivs")) == (2, 1)
     assert status_of(run.broker, "VmLck") >= 8
-    plain = box.spawn("sleep", "60")
-    assert box.host("head", "-c0", f"/proc/{plain.pid}/environ").returncode == 0
-    assert "denied" in box.host("head", "-c0", f"/proc/{run.broker}/environ").stderr
+    # With its capabilities, root reads any process.
+    look = ["setpriv", "--bounding-set=-all"] if AS_ROOT else []
+    plain = box.spawn(*look, "sh", "-c", "echo ready; exec cat")
+    assert plain.line() == "ready"
+    assert box.host(*look, "head", "-c0", f"/proc/{plain.pid}/environ").returncode == 0
+    assert "denied" in box.host(*look, "head", "-c0", f"/proc/{run.broker}/environ").stderr
 
 
 def test_ca_key_stays_outside_and_the_ca_is_kept(box):

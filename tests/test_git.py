@@ -3,6 +3,7 @@
 import pytest
 from places import TOKEN, attempts, readable, refusal, repository, shell, writable
 from world.box import wait_for
+from world.enter import bind, unmount
 
 pytest_plugins = ["world.github"]
 
@@ -75,6 +76,21 @@ def test_a_new_branch_is_pushed_and_pulled_in_one_run(box, github):
     assert wait_for(lambda: ask("git pull -q; cat pulled") == "new")
     assert ask("git switch -q theirs && cat file") == "x"
     assert (box.work / ".git/config").read_bytes() == before
+
+
+def test_large_files_are_committed_as_pointers_if_the_user_has_lfs_on(box):
+    repository(box)
+    box.write(".gitattributes", "*.bin filter=lfs\n")
+    box.write("data.bin", "large data\n")
+    box.write("~/.gitconfig", "[user]\nname = A\n")
+    script = "git add --renormalize . && git add . && git show :data.bin"
+    bind(box.write(box.tmp / "system", ""), "/etc/gitconfig")  # where the package turns it on for everyone
+    try:
+        assert box.sh(script).ok() == "large data\n"
+        box.git("lfs", "install", "--skip-repo")
+        assert "oid sha256:" in box.sh(script).ok()
+    finally:
+        unmount("/etc/gitconfig")
 
 
 def test_only_the_name_and_email_come_in(box):

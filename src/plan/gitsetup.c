@@ -58,8 +58,17 @@ static struct span next_field(struct span *rest)
 	return field;
 }
 
+/* What `git lfs install` sets. Without it, a commit would take a large file whole. */
+static void add_lfs_filter(struct buf *out)
+{
+	add_setting(out, "filter.lfs.clean", SPAN("git-lfs clean -- %f"));
+	add_setting(out, "filter.lfs.smudge", SPAN("git-lfs smudge -- %f"));
+	add_setting(out, "filter.lfs.process", SPAN("git-lfs filter-process"));
+	add_setting(out, "filter.lfs.required", SPAN("true"));
+}
+
 /*
- * Asks git for the user's own settings, of which it keeps the name and email, and the files that they came from.
+ * Asks git for the user's own settings, and keeps the name, the email, whether LFS is on, and the files they came from.
  * `git config` starts no other program. It is told the repository for the sake of includeIf alone.
  */
 static bool ask_identity(struct plan *plan, struct buf *identity, struct buf *files)
@@ -88,6 +97,8 @@ static bool ask_identity(struct plan *plan, struct buf *identity, struct buf *fi
 			continue;
 		if (span_is(key, "user.name") || span_is(key, "user.email"))
 			add_setting(identity, arena_copy(arena, key), value);
+		if (span_is(key, "filter.lfs.clean"))
+			add_lfs_filter(identity);
 		if (!span_equal(file, last))
 			buf_add(files, span_make(file.ptr, file.len + 1));
 		last = file;

@@ -22,7 +22,7 @@ from world.enter import BUILD, PATH, USER
 
 AMBIT = BUILD / "bin/ambit"
 TIMEOUT_S = 60
-SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|Sanitizer(: CHECK| has enc)|:\d+: runtime error: ")
+SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|SUMMARY): \w+Sanitizer|Sanitizer(: CHECK| has enc)|\d: runtime error: ")
 TERMINAL_CONTROL = re.compile(r"\x1b(\[[0-?]*[ -/]*[@-~]|[\]P_].*?(\x07|\x1b\\)|[()].|[=>78M])")
 
 T = TypeVar("T")
