@@ -1,5 +1,7 @@
 """Shared by the tests of the gate, the proxy and the log."""
 
+import contextlib
+import os
 import re
 import socket
 import textwrap
@@ -40,13 +42,20 @@ def await_port(address, port):
     wait_for(is_open)
 
 
+def file_of(fdinfo):
+    return re.search(r"mnt_id:\s*(\d+)\nino:\s*(\d+)", Path(fdinfo).read_text()).groups()
+
+
 def descriptors(process):
+    """Each as pipe:[INODE], socket:[INODE] or file:[INODE]. Only the real root may list fd/ of ambit's processes."""
+    with socket.socket() as own_socket, open((ends := os.pipe())[0]), open(ends[1], "w"):
+        own = {"socket": own_socket.fileno(), "pipe": ends[0]}
+        kinds = {file_of(f"/proc/self/fdinfo/{fd}")[0]: kind for kind, fd in own.items()}
     found = []
-    for path in Path(f"/proc/{process.pid}/fd").iterdir():
-        try:
-            found.append(str(path.readlink()))
-        except FileNotFoundError:
-            continue
+    for path in Path(f"/proc/{process.pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            mount, inode = file_of(path)
+            found.append(f"{kinds.get(mount, 'file')}:[{inode}]")
     return found
 
 
