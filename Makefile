@@ -12,7 +12,7 @@ FUZZ_SECONDS ?= 600
 # Unlike abspath, it keeps spaces, and takes a ~/ that the shell left alone.
 absolute = $(if $1,$(shell realpath -ms -- '$(patsubst ~/%,$(HOME)/%,$1)'))
 
-C_FILES = $(wildcard src/*/*.[ch] tools/*.c examples/*.c bench/*.c tests/*/*.[ch])
+C_FILES = $(wildcard src/*/*.[ch] tools/*.c schema/*.c examples/*.c bench/*.c tests/*/*.[ch])
 SHELL_FILES = $(wildcard .ci/run */*.sh tests/world/install-agents packaging/debian/p*)
 
 # One folder for each way of building.
@@ -80,8 +80,7 @@ lint: needs-test-lint build-test
 	$(RUFF) check && $(RUFF) format --check
 	shellcheck $(SHELL_FILES)
 	mandoc -Tlint -Wwarning man/*.[1-8]
-	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p build-test \
-		--extra-arg=-I$(CURDIR)/src --extra-arg=-I$(CURDIR)/src/env
+	printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 clang-tidy --quiet -p build-test
 
 fuzz: needs-test-clang build-fuzz
 	printf '%s\n' $(FUZZ) | xargs -P $(JOBS) -n 1 tools/fuzz.sh build-fuzz $(FUZZ_SECONDS)

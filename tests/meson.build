@@ -11,9 +11,10 @@ if get_option('tests')
     executable(source.split('/')[1].split('.')[0], source, c_args: '-fno-sanitize=all',
       override_options: ['b_sanitize=none', 'b_coverage=false'])
   endforeach
-  if get_option('fuzz')
-    foreach source : run_command(find, 'fuzz/*.c', check: true).stdout().split()
-      executable(source.split('/')[1].split('.')[0], source, dependencies: everything, link_args: '-fsanitize=fuzzer')
-    endforeach
-  endif
+  # These are declared in every build, so that the linter knows their flags.
+  foreach source : run_command(find, 'fuzz/*.c', check: true).stdout().split()
+    executable(source.split('/')[1].split('.')[0], source, dependencies: everything, link_args: '-fsanitize=fuzzer',
+      build_by_default: get_option('fuzz'))
+  endforeach
+  static_library('bench', run_command(find, '../bench/*.c', check: true).stdout().split(), include_directories: src)
 endif
