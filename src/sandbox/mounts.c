@@ -94,8 +94,8 @@ static bool make_entry(const struct mounts *mounts, int dir, const char *name, m
 {
 	/* Bounded, since another sandbox in the same home may be putting things in the way. */
 	for (uint32_t attempt = 0; attempt < 8; attempt++) {
-		const int made = link              ? symlinkat(link, dir, name)
-				 : type == S_IFDIR ? mkdirat(dir, name, 0755)
+		const int made = type == S_IFDIR   ? mkdirat(dir, name, 0755)
+				 : type == S_IFLNK ? symlinkat(link, dir, name)
 						   : mknodat(dir, name, S_IFREG | 0644, 0);
 		if (made == 0 || errno != EEXIST)
 			return made == 0;
@@ -115,9 +115,9 @@ static bool make_entry(const struct mounts *mounts, int dir, const char *name, m
 static const struct place *find_own_place(const struct mounts *mounts, const char *path, const char **above)
 {
 	const struct place *place = NULL;
-	for (*above = path; !place && !span_is(span_of(*above), "/");) {
+	for (*above = path; !place && (*above)[1];) {
 		*above = path_parent(mounts->arena, *above);
-		place = table_get(&mounts->places, span_of(*above));
+		place = table_get(&mounts->places, span_make(*above, strlen(*above)));
 	}
 	return place && (place->staged || place->kind == MOUNT_HOME) ? place : NULL;
 }

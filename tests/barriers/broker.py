@@ -84,7 +84,7 @@ BARRIERS = [
     never(
         JUDGED,
         "http.c",
-        '++*codings > 1 || !span_equal_fold(field.value, SPAN("chunked"))',
+        '!span_equal_fold(field.value, SPAN("chunked"))',
         HTTP + "bad_replies_become_502",
     ),
     always(

@@ -90,7 +90,8 @@ static void each_request_needs_its_tier(void **state)
 		{ ROLES, API, "POST", "/acme/app/git-upload-pack" },
 		/* Other spellings. */
 		{ ROLES, API, "post", APP "/issues" },
-		{ ROLES, API, "POST", APP "/issues?%5Fmethod=PUT" },
+		{ BOARD, API, "POST", APP "/labels?method=PUT" },
+		{ ROLES, API, "POST", APP "/labels?%5Fmethod=PUT" },
 		{ ROLES, API, "POST", APP "/%69ssues" },
 		{ ROLES, API, "POST", APP "//issues" },
 		{ ROLES, API, "POST", "/repos/acme%2Fapp/x/issues" },
