@@ -213,10 +213,12 @@ def test_allow_opens_a_host_to_a_running_sandbox(box, net):
 
 def test_allow_overrides_no_deny(box, net):
     net.name("x.b.test", net.serve_tcp("a.test", 7000, says("hi")))
-    run = box.start("run", "--deny", "x.b.test:7000", *python(RETRY))
+    run = box.start("run", "--deny", "x.b.test:7000,*.c.test", *python(RETRY))
     assert [run.line(), run.line()] == ["refused refused refused", "paused"]
     for entry, told in (
         ("x.b.test:7000", "denied"),
+        ("*.c.test", "denied"),
+        ("127.0.0.2", "loopback"),
         ("https://me:hunter2@a.test", "not a host"),
         ("[2001:db8::1]", "no route for IPv6"),
         ("198.18.0.1", "stands for a.test"),

@@ -10,14 +10,10 @@ enum {
 };
 
 /* What cannot work in this run is refused before it becomes a rule. */
-static bool check_host(const struct gate *gate, const char *name, uint16_t port, struct error *err)
+static bool check_host(const struct gate *gate, const char *name, struct error *err)
 {
-	struct host_decision decision;
 	union address literal;
 	char owner[HOST_NAME_SIZE];
-	policy_decide_host(gate->policy, name, port, &decision);
-	if (decision.verdict != VERDICT_ALLOWED && decision.rule)
-		return fail(err, decision.fix, "%s", decision.reason);
 	if (host_kind_of(name) != HOST_ADDRESS || !address_parse(name, &literal.storage))
 		return true;
 	if (literal.any.sa_family == AF_INET6 && !gate->has_ipv6)
@@ -28,22 +24,37 @@ static bool check_host(const struct gate *gate, const char *name, uint16_t port,
 	       fail(err, "start the run with this address", "in this run %s stands for %s", name, owner);
 }
 
+/* Parses the entry aside, and fails unless one of its rules would have an effect. */
+static bool check_entry(const struct gate *gate, const char *entry, struct error *err)
+{
+	AUTO_ARENA struct arena scratch = { 0 };
+	struct policy trial;
+	struct host_decision decision;
+	char text[HOST_TEXT_SIZE];
+	policy_init(&trial, &scratch);
+	if (!policy_allow(&trial, entry, (struct origin){ 0 }, err))
+		return false;
+	if (trial.allow.count == 0)
+		return fail(err, "name the host itself", "this bundle adds no host to the run");
+	const struct host_rule *const rules = trial.allow.items;
+	for (size_t i = 0; i < trial.allow.count; i++)
+		if (policy_rule_holds(gate->policy, &rules[i]))
+			return check_host(gate, rules[i].name, err);
+	policy_decide_host(gate->policy, host_rule_sample(rules, text), rules->port, &decision);
+	return fail(err, decision.fix, "%s", decision.reason);
+}
+
 static bool allow(struct gate *gate, const char *entry, struct error *err)
 {
-	const size_t rules = gate->policy->allow.count;
-	char name[HOST_NAME_SIZE];
-	uint16_t port = HTTPS_PORT;
 	if (gate->policy->offline)
 		return fail(err, "start it without --offline", "this run is offline");
-	if (host_port_parse(span_of(entry), name, &port) && !check_host(gate, name, port, err))
+	if (!check_entry(gate, entry, err))
 		return false;
-	if (!policy_allow(gate->policy, arena_copy(gate->policy->arena, span_of(entry)),
-			  (struct origin){ "ambit allow", 0 }, err))
-		return false;
-	if (entry[0] == '@' && gate->policy->allow.count == rules)
-		return fail(err, "name the host itself", "this bundle adds no host to the run");
-	audit_record(gate->audit, &(struct audit_event){ .kind = AUDIT_ALLOW, .subject = entry });
-	return gate_follow_policy(gate, err);
+	if (!audit_record(gate->audit, &(struct audit_event){ .kind = AUDIT_ALLOW, .subject = entry }))
+		return fail(err, "make room on its disk", "the audit log cannot be written");
+	return policy_allow(gate->policy, arena_copy(gate->policy->arena, span_of(entry)),
+			    (struct origin){ "ambit allow", 0 }, err) &&
+	       gate_follow_policy(gate, err);
 }
 
 void control_answer(struct gate *gate, struct wire *request, struct buf *reply)
