@@ -12,6 +12,9 @@ FUZZ_SECONDS ?= 600
 # Unlike abspath, it keeps spaces, and takes a ~/ that the shell left alone.
 absolute = $(if $1,$(shell realpath -ms -- '$(patsubst ~/%,$(HOME)/%,$1)'))
 
+# After `sudo make install`, files of root's in build/ would stop its owner's next build.
+GIVE_BACK = [ "$$(id -u)" != 0 ] || [ -O . ] || chown -R --reference=. build
+
 C_FILES = $(wildcard src/*/*.[ch] tools/*.c schema/*.c examples/*.c bench/*.c tests/*/*.[ch])
 SHELL_FILES = $(wildcard .ci/run */*.sh tests/world/install-agents packaging/debian/p*)
 
@@ -61,10 +64,12 @@ coverage: agents needs-clang build-coverage
 
 install: build
 	DESTDIR='$(call absolute,$(DESTDIR))' meson install -C build --no-rebuild --quiet
+	@$(GIVE_BACK)
 
 # Installs into a scratch folder to learn what there is to remove.
 uninstall: build
 	rm -rf build/listed && meson install -C build --no-rebuild --quiet --destdir listed
+	@$(GIVE_BACK)
 	cd build/listed && find . ! -type d -exec sh -c 'rm -f "$$0/$$1"' '$(call absolute,$(DESTDIR))' {} \; && \
 		find . -depth -type d -path '*/ambit*' -exec sh -c 'rmdir "$$0/$$1" 2> /dev/null' '$(call absolute,$(DESTDIR))' {} \;
 
