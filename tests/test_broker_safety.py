@@ -180,11 +180,11 @@ def nginx(box, net):
 
 
 def test_half_close_with_a_real_server(box, nginx, sandbox):
-    box.write(box.tmp / "file", "x" * 5_000_000)
+    box.write(box.tmp / "file", "x" * 20_000)  # nginx itself gives up on such a client if it has to wait for room
     client = sandbox().connect()
     client.send(client.head("GET /file"))
     socket.socket.shutdown(client.socket, socket.SHUT_WR)
-    assert len(client.response().read()) == 5_000_000
+    assert len(client.response().read()) == 20_000
 
 
 def test_two_gib_each_way_in_little_memory(box, net, sandbox):

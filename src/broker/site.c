@@ -21,7 +21,7 @@ static struct site *find_or_add(struct sites *sites, const char *host, uint16_t 
 	char text[HOST_TEXT_SIZE];
 	*site = (struct site){ .host = host, .port = port };
 	site->authority = arena_copy(&sites->arena, span_of(host_port_format(host, port, text)));
-	*LIST_PUSH(&sites->arena, &sites->all) = site;
+	*LIST_PUSH(&sites->arena, &sites->all) = site; // NOLINT(bugprone-sizeof-expression): a list of pointers
 	return site;
 }
 

@@ -112,10 +112,10 @@ size_t gate_ports(const struct policy *policy, struct arena *arena, uint16_t **p
 	struct table seen = { 0 };
 	LIST(uint16_t) list = { 0 };
 	for (size_t i = 0; i < COUNT(likely) + policy->allow.count; i++) {
-		const struct host_rule *const rule = i < COUNT(likely) ? NULL : &policy->allow.items[i - COUNT(likely)];
-		const uint16_t *const port = rule ? &rule->port : &likely[i];
+		const bool ruled = i >= COUNT(likely);
+		const uint16_t *const port = ruled ? &policy->allow.items[i - COUNT(likely)].port : &likely[i];
 		const struct span key = span_make(port, sizeof(*port));
-		if ((rule && rule->kind == HOST_LOOPBACK) || table_get(&seen, key))
+		if ((ruled && policy->allow.items[i - COUNT(likely)].kind == HOST_LOOPBACK) || table_get(&seen, key))
 			continue;
 		table_put(arena, &seen, key, &seen);
 		*LIST_PUSH(arena, &list) = *port;

@@ -30,6 +30,7 @@ struct command {
 	bool terminal_taken;
 	struct termios caller_modes;
 	uint64_t deadline_ms; /* 0 for none */
+	uint64_t continues;   /* how many were received */
 	bool timed_out;
 	bool stop_told; /* and not answered: a stopped launcher reads nothing, and init must never wait for it */
 	int status;     /* -1 while it runs */
@@ -102,6 +103,7 @@ static bool obey(struct command *command, struct wire *message, struct error *er
 			kill(command->pid, number);
 		return true;
 	}
+	command->continues++;
 	const struct span modes = wire_get(message);
 	command->terminal_taken = modes.len == sizeof(command->caller_modes);
 	if (command->terminal_taken)
@@ -124,7 +126,8 @@ static bool reap(struct command *command, int children)
 		if (pid == command->pid && !WIFSTOPPED(status))
 			command->status = spawn_status(status);
 		else if (pid == command->pid && !command->stop_told &&
-			 !protocol_send(command->sandbox->channel, INIT_STOPPED, (uint64_t)WSTOPSIG(status), 0))
+			 !protocol_send(command->sandbox->channel, INIT_STOPPED, (uint64_t)WSTOPSIG(status),
+					command->continues))
 			return false;
 		command->stop_told |= pid == command->pid;
 	}

@@ -21,6 +21,7 @@ struct job {
 	bool has_terminal;         /* the command is in the foreground of its own */
 	int status;                /* -1 until init has told it */
 	bool timed_out;
+	uint64_t continues; /* how many were sent */
 };
 
 static void lose_touch(struct job *job)
@@ -43,6 +44,7 @@ static void let_continue(struct job *job, const struct termios *modes)
 {
 	AUTO_BUF struct buf message = { 0 };
 	job->has_terminal = modes != NULL;
+	job->continues++;
 	if (job->typed && !modes)
 		event_add(job->typed, NULL);
 	wire_begin(&message, LAUNCHER_CONTINUE);
@@ -128,7 +130,9 @@ static void on_message(evutil_socket_t fd, short what, void *context)
 	const bool received = protocol_receive(fd, &message, &err);
 	const int number = (int)wire_get_number(&message, UINT8_MAX);
 	if (received && message.type == INIT_STOPPED) {
-		follow_stop(job, number);
+		/* A stop that crossed our word to continue is over already. */
+		if (wire_get_number(&message, UINT64_MAX) == job->continues)
+			follow_stop(job, number);
 		return;
 	}
 	if (received) {

@@ -11,7 +11,7 @@ enum sandbox_message {
 	INIT_READY,     /* descriptors: the user and mount namespaces, the refusals file, perhaps the pty's master */
 	/* From init, at any time. */
 	INIT_FAILED,  /* errno, message, hint */
-	INIT_STOPPED, /* the signal that stopped the command */
+	INIT_STOPPED, /* the signal that stopped the command, and how many LAUNCHER_CONTINUE came before */
 	INIT_EXITED,  /* status, whether time ran out; nothing runs inside any more */
 	/* From the launcher. */
 	LAUNCHER_CONTINUE, /* the terminal's modes to restore if the launcher has taken it, else nothing; also starts */
