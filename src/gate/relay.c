@@ -93,8 +93,10 @@ static enum step step_copy(struct flow *flow)
 
 static enum step step_drain(struct flow *flow)
 {
-	const bool bulk = flow->held >= COPY_BYTES / 2;
-	const ssize_t sent = splice(flow->pipe[0], NULL, flow->to, NULL, flow->held, SPLICE_F_NONBLOCK);
+	const bool more = flow->held >= COPY_BYTES / 2 || flow->ending;
+	/* The last bytes wait for the end that follows at once, to leave in one packet with it. */
+	const uint32_t flags = SPLICE_F_NONBLOCK | (flow->ending ? SPLICE_F_MORE : 0);
+	const ssize_t sent = splice(flow->pipe[0], NULL, flow->to, NULL, flow->held, flags);
 	if (sent < 0)
 		return errno == EAGAIN ? STEP_NEEDS_ROOM : STEP_SINK_FAILED;
 	flow->moved += (size_t)sent;
@@ -107,7 +109,7 @@ static enum step step_drain(struct flow *flow)
 	if (flow->held > 0)
 		return STEP_NEEDS_ROOM;
 	pipe_release(flow->relay->pipes, flow->pipe, true);
-	return bulk ? STEP_MOVED : STEP_NEEDS_INPUT;
+	return more ? STEP_MOVED : STEP_NEEDS_INPUT;
 }
 
 static enum step step(struct flow *flow)
@@ -213,6 +215,7 @@ static void on_ready(int fd, short what, void *context)
 {
 	struct flow *const flow = context;
 	(void)fd;
+	flow->ending |= (what & EV_CLOSED) != 0;
 	if (what == EV_TIMEOUT || flow->ended || !flow_pump(flow))
 		flow->relay->ended(flow->relay->context);
 }
@@ -222,7 +225,7 @@ static bool flow_start(struct relay *relay, struct flow *flow, int from, int to)
 	*flow = (struct flow){ .relay = relay, .from = from, .to = to };
 	socket_reset_on_close(to, true);
 	event_assign(&flow->writable, relay->base, to, EV_WRITE | EV_PERSIST, on_ready, flow);
-	return watch_fd(&flow->readable, relay->base, from, EV_READ, on_ready, flow);
+	return watch_fd(&flow->readable, relay->base, from, EV_READ | EV_CLOSED, on_ready, flow);
 }
 
 bool relay_start(struct relay *relay, int client, int upstream)

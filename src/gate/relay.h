@@ -20,6 +20,7 @@ struct flow {
 	int pipe[2]; /* only while `held` */
 	size_t held;
 	uint64_t moved;
+	bool ending; /* the end of its input has arrived, behind what is still to read */
 	bool ended;
 	bool cut; /* its source was reset */
 };
