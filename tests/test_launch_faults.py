@@ -9,7 +9,7 @@ from world.box import AMBIT, program
 FINGERPRINT = """
 echo started
 cut -d ' ' -f 5,6 /proc/self/mountinfo
-grep -E '^(Cap|NoNewPrivs|Seccomp|Umask|SigBlk)' /proc/self/status
+grep -E '^(Cap|NoNewPrivs|Seccomp|Umask|SigBlk|Cpus_allowed)' /proc/self/status
 cut -d ' ' -f 5,6 /proc/self/stat | cut -d ' ' -f 2
 ls /proc/$$/fd
 cut -f 1-3 /proc/net/route

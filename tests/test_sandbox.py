@@ -155,7 +155,7 @@ def test_nothing_outlives_the_command(box):
     marker = f"{box.root.name}.left"
     process = box.start("run", "sh", "-c", f"setsid sh -c 'sleep 600; : {marker}' & echo ready; read -r line")
     assert process.line() == "ready"
-    assert len(processes_named(marker)) >= 3
+    wait_for(lambda: len(processes_named(marker)) >= 3)
     process.finish(b"\n").ok()
     assert processes_named(marker) == []
 
@@ -278,12 +278,12 @@ def test_the_hosts_root_is_gone(box):
 
 
 def test_a_link_swapped_in_during_the_launch_stops_it(box):
-    """strace stops init at its first step, when the plan is made but nothing is mounted yet."""
+    """strace stops init when the plan is made but nothing is mounted yet."""
     box.write("~/private/note", "private")
     shown = box.write(box.tmp / "shown/note", "public").parent
     assert box.run("--read", shown, "cat", shown / "note").ok() == "public"
     trace = box.tmp / "trace"
-    pause = ("strace", "-f", "-o", trace, "-e", "trace=setsid", "-e", "inject=setsid:signal=STOP")
+    pause = ("strace", "-f", "-o", trace, "-e", "trace=fsopen", "-e", "inject=fsopen:signal=STOP:when=1")
     command = (AMBIT, "run", "--read", shown, "cat", shown / "note")
     process = box.spawn(*pause, *command, env={"ASAN_OPTIONS": "detect_leaks=0"})
     wait_for(lambda: trace.exists() and "stopped by SIGSTOP" in trace.read_text())
@@ -293,6 +293,12 @@ def test_a_link_swapped_in_during_the_launch_stops_it(box):
     result = process.finish()
     assert (result.returncode, result.stdout) == (125, "")
     assert "a link has taken the place" in result.stderr
+
+
+def test_the_command_has_the_callers_cpus(box):
+    for prefix in ([], ["taskset", "-c", min(os.sched_getaffinity(0))]):
+        show = ("grep", "Cpus_allowed_list", "/proc/self/status")
+        assert box.host(*prefix, AMBIT, "run", *show).ok() == box.host(*prefix, *show).ok()
 
 
 def test_run_folder_is_read_only(box):

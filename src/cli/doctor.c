@@ -43,17 +43,17 @@ static bool report_outcome(const struct caller *caller, bool good, const char *s
 /* Takes every step of a launch but the last. */
 static bool try_sandbox(struct caller *caller, struct error *err)
 {
-	struct mount system = { .kind = MOUNT_READ, .path = "/usr", .source = "/usr" };
-	const struct plan plan = {
-		.caller = caller, .cwd = "/", .uid = geteuid(), .gid = getegid(), .mounts = { &system, 1 }
-	};
+	const struct mount system = { .kind = MOUNT_READ, .path = "/usr", .source = "/usr" };
+	const struct plan plan = { .caller = caller, .cwd = "/", .uid = geteuid(), .gid = getegid() };
 	const struct sandbox_spec spec = { .plan = &plan, .ports = (const uint16_t[]){ 443 }, .port_count = 1 };
 	struct sandbox_sockets sockets;
 	struct sandbox *sandbox = NULL;
 	struct event_base *base = NULL;
 	int status = 0;
-	const bool works = sandbox_start(&spec, &sandbox, err) && sandbox_await(sandbox, &sockets, err) &&
-			   loop_new(&base, err) && sandbox_run(sandbox, base, &status, err);
+	const bool works = sandbox_start(&spec, &sandbox, err) &&
+			   sandbox_fill(sandbox, &(struct sandbox_contents){ &system, 1, SPAN(""), NULL }, err) &&
+			   sandbox_await(sandbox, &sockets, err) && loop_new(&base, err) &&
+			   sandbox_run(sandbox, base, &status, err);
 	sandbox_free(sandbox);
 	if (base)
 		event_base_free(base);

@@ -12,7 +12,7 @@ bool explain_setup(struct setup *setup, struct options *options)
 	struct error err;
 	setup->policy = &options->policy;
 	setup->command = options->words.items;
-	if (!setup_build(setup, &err)) {
+	if (!setup_begin(setup, &err) || !setup_finish(setup, &err)) {
 		error_report(&err);
 		return false;
 	}

@@ -15,7 +15,6 @@
 
 struct run {
 	struct setup setup;
-	struct buf card;
 	struct sandbox_spec spec;
 	struct guard *guard;
 	struct sandbox *sandbox;
@@ -78,13 +77,8 @@ static bool start_sandbox(struct run *run, struct error *err)
 {
 	struct setup *const setup = &run->setup;
 	uint16_t *ports = NULL;
-	if (!setup_build(setup, err) || !guard_begin(&setup->plan, &run->guard, err))
+	if (!setup_begin(setup, err))
 		return false;
-	if (setup->credentials.agent.name && guard_home(run->guard) >= 0)
-		credentials_seed_home(&setup->credentials, &setup->plan, guard_home(run->guard));
-	for (size_t i = 0; i < setup->policy->warnings.count; i++)
-		say("%s", setup->policy->warnings.items[i]);
-	card_write(setup, false, &run->card);
 	const size_t port_count = gate_ports(setup->policy, setup->caller->arena, &ports);
 	run->spec = (struct sandbox_spec){
 		.plan = &setup->plan,
@@ -93,12 +87,27 @@ static bool start_sandbox(struct run *run, struct error *err)
 		.ports = ports,
 		.port_count = port_count,
 		.ipv6 = gate_needs_ipv6(setup->policy),
-		.card = buf_span(&run->card),
 		.argv = setup->command,
-		.envp = setup->environment.envp,
 	};
+	return sandbox_start(&run->spec, &run->sandbox, err);
+}
+
+/* Runs while init builds the network. */
+static bool fill_sandbox(struct run *run, struct error *err)
+{
+	struct setup *const setup = &run->setup;
+	AUTO_BUF struct buf card = { 0 };
+	if (!setup_finish(setup, err) || !guard_begin(&setup->plan, &run->guard, err))
+		return false;
+	if (setup->credentials.agent.name && guard_home(run->guard) >= 0)
+		credentials_seed_home(&setup->credentials, &setup->plan, guard_home(run->guard));
+	for (size_t i = 0; i < setup->policy->warnings.count; i++)
+		say("%s", setup->policy->warnings.items[i]);
+	card_write(setup, false, &card);
+	const struct sandbox_contents contents = { setup->plan.mounts.items, setup->plan.mounts.count, buf_span(&card),
+						   setup->environment.envp };
 	/* A log that the sandbox might see must exist before it is covered; the usual one can wait. */
-	return (!setup->audit_path || open_log(run, err)) && sandbox_start(&run->spec, &run->sandbox, err);
+	return (!setup->audit_path || open_log(run, err)) && sandbox_fill(run->sandbox, &contents, err);
 }
 
 /* Runs while init builds the sandbox; so the command keeps the caller's limit on open files, which loop_new raises. */
@@ -155,7 +164,6 @@ static void finish(struct run *run, int status, bool quiet)
 	if (run->base)
 		event_base_free(run->base);
 	setup_free(&run->setup);
-	buf_free(&run->card);
 }
 
 int command_run(struct caller *caller, const char *const *args)
@@ -181,8 +189,8 @@ int command_run(struct caller *caller, const char *const *args)
 	}
 	run.setup.policy = &options.policy;
 	run.setup.command = options.words.items;
-	if (!start_sandbox(&run, &err) || !prepare_supervisor(&run, &err) || !connect_sandbox(&run, &err) ||
-	    !sandbox_run(run.sandbox, run.base, &status, &err))
+	if (!start_sandbox(&run, &err) || !fill_sandbox(&run, &err) || !prepare_supervisor(&run, &err) ||
+	    !connect_sandbox(&run, &err) || !sandbox_run(run.sandbox, run.base, &status, &err))
 		status = error_report(&err);
 	else
 		gate_finish(run.gate);

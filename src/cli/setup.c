@@ -2,7 +2,7 @@
 
 #include "cli/registries.h"
 
-bool setup_build(struct setup *setup, struct error *err)
+bool setup_begin(struct setup *setup, struct error *err)
 {
 	struct plan *const plan = &setup->plan;
 	/* The plan comes first: it tells which places no program run on the host may come from. */
@@ -10,6 +10,13 @@ bool setup_build(struct setup *setup, struct error *err)
 	    !registries_resolve(setup->caller, setup->policy, plan, err) ||
 	    !credentials_resolve(&setup->credentials, setup->policy, plan, setup->command[0], setup->launching, err))
 		return false;
+	plan_choose_user(plan, setup->policy->profile);
+	return true;
+}
+
+bool setup_finish(struct setup *setup, struct error *err)
+{
+	struct plan *const plan = &setup->plan;
 	if (setup->audit_path)
 		plan_protect(plan, setup->audit_path, (struct origin){ "--audit", 0 });
 	setup->environment.credentials = &setup->credentials;

@@ -18,6 +18,8 @@ struct setup {
 	struct environment environment;
 };
 
-/* Fills the last three from the others, and adds to the policy the hosts that only the host can tell. */
-MUST_USE bool setup_build(struct setup *setup, struct error *err);
+/* Makes the policy final: adds the agent's preset, and the hosts that only the host can tell. */
+MUST_USE bool setup_begin(struct setup *setup, struct error *err);
+/* Completes the last three. */
+MUST_USE bool setup_finish(struct setup *setup, struct error *err);
 void setup_free(struct setup *setup);

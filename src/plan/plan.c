@@ -272,11 +272,14 @@ static bool add_cbnet(struct plan *plan, const struct policy *policy, struct err
 	return true;
 }
 
+void plan_choose_user(struct plan *plan, enum profile profile)
+{
+	if (plan->uid == 0 && profile == PROFILE_NESTED)
+		plan->uid = plan->gid = NESTED_ROOT_ID;
+}
+
 bool plan_finish(struct plan *plan, const struct policy *policy, const char *command, struct error *err)
 {
-	/* Not in plan_begin, since an agent's preset may set the profile after it. */
-	if (plan->uid == 0 && policy->profile == PROFILE_NESTED)
-		plan->uid = plan->gid = NESTED_ROOT_ID;
 	system_add(plan);
 	if (!add_home(plan, policy, err) || !add_cbnet(plan, policy, err) || !add_role(plan, policy, err))
 		return false;

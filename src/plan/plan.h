@@ -67,6 +67,9 @@ void plan_git_config(struct plan *plan, const char *key, const char *value);
 /* Keeps the command from changing a host path that some rule may show, as for the role file and the log. */
 void plan_protect(struct plan *plan, const char *path, struct origin origin);
 
+/* Once the profile is final. Root with no capability could not make the user namespaces that `nested` is for. */
+void plan_choose_user(struct plan *plan, enum profile profile);
+
 /* Last: adds the system, home, toolchains, work folder and the role's paths. `command` (argv[0]) may be NULL. */
 MUST_USE bool plan_finish(struct plan *plan, const struct policy *policy, const char *command, struct error *err);
 

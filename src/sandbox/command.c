@@ -21,7 +21,6 @@ enum {
 struct command {
 	const struct sandbox *sandbox;
 	struct strings argv;
-	struct strings envp;
 	int slave;
 	pid_t pid;
 	int setup_errno; /* these two are written by the child, which shares our memory until it runs the program */
@@ -36,12 +35,6 @@ struct command {
 	int status;     /* -1 while it runs */
 };
 
-static void copy_all(struct arena *arena, const char *const *from, struct strings *to)
-{
-	for (; *from; from++)
-		strings_add(arena, to, arena_copy(arena, span_of(*from)));
-}
-
 /*
  * Anyone may read /proc/1/cmdline. The kernel put the launcher's arguments and variables in one block, from argv[0] up
  * to the name of the program's file.
@@ -50,8 +43,9 @@ static void forget_launcher(struct command *command)
 {
 	const struct sandbox_spec *const spec = command->sandbox->spec;
 	const size_t size = getauxval(AT_EXECFN) - (uintptr_t)program_invocation_name;
-	copy_all(spec->plan->caller->arena, spec->argv, &command->argv);
-	copy_all(spec->plan->caller->arena, spec->envp, &command->envp);
+	struct arena *const arena = spec->plan->caller->arena;
+	for (const char *const *word = spec->argv; *word; word++)
+		strings_add(arena, &command->argv, arena_copy(arena, span_of(*word)));
 	explicit_bzero(program_invocation_name, size);
 	memcpy(program_invocation_name, "ambit", size > 5 ? 5 : 0);
 }
@@ -63,7 +57,7 @@ static int become_command(void *context)
 	    sigprocmask(SIG_SETMASK, &command->sandbox->caller_mask, NULL) < 0)
 		command->setup_errno = errno;
 	else
-		command->exec_errno = spawn_replace(command->argv.items, command->envp.items);
+		command->exec_errno = spawn_replace(command->argv.items, command->sandbox->contents.envp);
 	return EXIT_AMBIT;
 }
 

@@ -4,6 +4,7 @@
 #include "base/confine.h"
 #include "base/file.h"
 #include "sandbox/command.h"
+#include "sandbox/contents.h"
 #include "sandbox/network.h"
 #include "sandbox/protocol.h"
 #include "sandbox/root.h"
@@ -63,8 +64,7 @@ static void *build_network(void *context)
 	return NULL;
 }
 
-static bool build_files(const struct sandbox *sandbox, const struct landlock *landlock, int passed[3],
-			struct error *err)
+static bool build_files(struct sandbox *sandbox, const struct landlock *landlock, int passed[3], struct error *err)
 {
 	if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
 		return fail_errno(err, "raise the limits in /proc/sys/user", "cannot make the sandbox's namespaces");
@@ -72,11 +72,12 @@ static bool build_files(const struct sandbox *sandbox, const struct landlock *la
 	passed[NS_MOUNT] = passed[NS_USER] < 0 ? -1 : open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
 	if (passed[NS_MOUNT] < 0)
 		return fail_errno(err, NULL, "cannot open the sandbox's namespaces");
-	return root_build(sandbox->spec, landlock, &passed[2], err);
+	return contents_receive(sandbox->channel, sandbox->spec->plan->caller->arena, &sandbox->contents, err) &&
+	       root_build(sandbox->spec->plan, &sandbox->contents, landlock, &passed[2], err);
 }
 
 /* The network takes as long as the files, so a thread builds it meanwhile. */
-static bool build(const struct sandbox *sandbox, const struct landlock *landlock, int *slave, struct error *err)
+static bool build(struct sandbox *sandbox, const struct landlock *landlock, int *slave, struct error *err)
 {
 	struct network_job job = { .sandbox = sandbox, .inner = -1 };
 	int passed[] = { -1, -1, -1, -1 };
@@ -120,6 +121,8 @@ static bool prepare(struct sandbox *sandbox, int *slave, struct error *err)
 	};
 	struct landlock landlock = { .ruleset = -1 };
 	const enum profile profile = sandbox->spec->profile;
+	if (!protocol_hold_signals(&sandbox->caller_mask, err))
+		return false;
 	/* A pid namespace does not stop kill(0, ...); a session of its own does. */
 	if (!keep_descriptors(sandbox) || setsid() < 0)
 		return fail_errno(err, NULL, "cannot part from the launcher");

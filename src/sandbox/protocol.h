@@ -4,6 +4,8 @@
 #include "base/wire.h"
 #include "sandbox/sandbox.h"
 
+#include <sched.h>
+
 enum sandbox_message {
 	/* From init, before the command starts. */
 	INIT_NETWORK,   /* descriptors: the inner and outer network namespaces, DNS over UDP and TCP, knocks */
@@ -14,6 +16,7 @@ enum sandbox_message {
 	INIT_STOPPED, /* the signal that stopped the command, and how many LAUNCHER_CONTINUE came before */
 	INIT_EXITED,  /* status, whether time ran out; nothing runs inside any more */
 	/* From the launcher. */
+	LAUNCHER_CONTENTS, /* descriptor: a file for contents_receive; always the first */
 	LAUNCHER_CONTINUE, /* the terminal's modes to restore if the launcher has taken it, else nothing; also starts */
 	LAUNCHER_SIGNAL,   /* the signal, whether it is for the command's whole group */
 };
@@ -29,7 +32,9 @@ enum {
 
 struct sandbox {
 	const struct sandbox_spec *spec;
+	struct sandbox_contents contents; /* these two only in init */
 	sigset_t caller_mask;
+	cpu_set_t cpus; /* the caller's; empty if it has too many to tell */
 	uid_t caller_uid;
 	gid_t caller_gid;
 	pid_t init;
@@ -43,6 +48,8 @@ struct sandbox {
 	struct error failure;
 };
 
+/* Blocks every signal. `before` may be NULL. */
+MUST_USE bool protocol_hold_signals(sigset_t *before, struct error *err);
 MUST_USE bool protocol_open(int *ours, int *theirs, struct error *err);
 /* Sends a message of two numbers. */
 MUST_USE bool protocol_send(int channel, enum sandbox_message type, uint64_t first, uint64_t second);

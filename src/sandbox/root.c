@@ -89,24 +89,25 @@ static bool add_run_folder(struct mounts *mounts, struct span card, int *refusal
 }
 
 /* Applies the rules that lie in ambit's own folder, or all the others. */
-static bool add_rules(struct mounts *mounts, const struct plan *plan, bool in_run_folder, struct error *err)
+static bool add_rules(struct mounts *mounts, const struct sandbox_contents *contents, bool in_run_folder,
+		      struct error *err)
 {
-	for (size_t i = 0; i < plan->mounts.count; i++) {
-		const struct mount *const rule = &plan->mounts.items[i];
+	for (size_t i = 0; i < contents->mount_count; i++) {
+		const struct mount *const rule = &contents->mounts[i];
 		if (path_within(rule->path, PLAN_RUN_FOLDER) == in_run_folder && !mounts_apply(mounts, rule, err))
 			return false;
 	}
 	return true;
 }
 
-bool root_build(const struct sandbox_spec *spec, const struct landlock *landlock, int *refusals, struct error *err)
+bool root_build(const struct plan *plan, const struct sandbox_contents *contents, const struct landlock *landlock,
+		int *refusals, struct error *err)
 {
-	const struct plan *const plan = spec->plan;
 	struct mounts mounts = { .arena = plan->caller->arena, .landlock = landlock };
 	const mode_t mask = umask(0);
 	if (!mounts_open_stage(&mounts, err) || !mounts_make_root(&mounts, err) || !add_devices(&mounts, err) ||
-	    !mounts_add_instance(&mounts, "proc", NULL, "/proc", err) || !add_rules(&mounts, plan, false, err) ||
-	    !add_run_folder(&mounts, spec->card, refusals, err) || !add_rules(&mounts, plan, true, err) ||
+	    !mounts_add_instance(&mounts, "proc", NULL, "/proc", err) || !add_rules(&mounts, contents, false, err) ||
+	    !add_run_folder(&mounts, contents->card, refusals, err) || !add_rules(&mounts, contents, true, err) ||
 	    !enter_root(&mounts, err))
 		return false;
 	fd_close(&mounts.stage);

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/spawn.h"
+#include "sandbox/contents.h"
 #include "sandbox/diagnose.h"
 #include "sandbox/init.h"
 #include "sandbox/protocol.h"
@@ -41,6 +42,21 @@ static bool check_streams(struct error *err)
 	return true;
 }
 
+/*
+ * In a virtual machine the kernel passes over idle CPUs, and would run the launcher and both of init's threads in turn
+ * on one. So init starts on another CPU, which its network thread keeps, and takes the launcher's to build the files.
+ * Only speed depends on this.
+ */
+static void steer_init(const struct sandbox *sandbox, bool to_ours)
+{
+	const size_t ours = (size_t)sched_getcpu();
+	cpu_set_t set = sandbox->cpus;
+	CPU_CLR(ours, &set);
+	if (to_ours)
+		CPU_XOR(&set, &set, &sandbox->cpus);
+	sched_setaffinity(sandbox->init, sizeof(set), &set);
+}
+
 bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct error *err)
 {
 	struct sandbox *const sandbox = *out = mem_alloc(sizeof(*sandbox));
@@ -52,20 +68,27 @@ bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct
 				     .master = -1,
 				     .namespaces = { -1, -1, -1, -1 } };
 	AUTO_FD int ours = -1;
-	sigset_t all;
-	sigfillset(&all);
 	if (!check_streams(err) || (spec->argv && !terminal_find(&sandbox->tty, err)) ||
 	    !protocol_open(&ours, &sandbox->channel, err))
 		return false;
-	if (sigprocmask(SIG_SETMASK, &all, &sandbox->caller_mask) < 0)
-		return fail_errno(err, NULL, "cannot hold signals back");
 	sandbox->init = spawn_process(CLONE_NEWUSER | CLONE_NEWPID, init_main, sandbox);
 	fd_close(&sandbox->channel);
 	sandbox->channel = fd_take(&ours);
 	if (sandbox->init < 0)
 		return fail_errno(err, "see `ambit doctor`", "cannot make a user namespace") || diagnose(err);
+	if (sched_getaffinity(0, sizeof(sandbox->cpus), &sandbox->cpus) == 0)
+		steer_init(sandbox, false);
 	/* Only now, since init must still own its files in /proc to map its user. */
 	return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 || fail_errno(err, NULL, "cannot shield the launcher");
+}
+
+bool sandbox_fill(struct sandbox *sandbox, const struct sandbox_contents *contents, struct error *err)
+{
+	steer_init(sandbox, true);
+	return protocol_hold_signals(NULL, err) && contents_send(sandbox->channel, contents, err) &&
+	       (CPU_COUNT(&sandbox->cpus) == 0 ||
+		sched_setaffinity(sandbox->init, sizeof(sandbox->cpus), &sandbox->cpus) == 0 ||
+		fail_errno(err, NULL, "cannot give the sandbox every CPU"));
 }
 
 bool sandbox_await(struct sandbox *sandbox, struct sandbox_sockets *sockets, struct error *err)

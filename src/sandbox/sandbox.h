@@ -9,14 +9,19 @@ struct event_base;
 struct sandbox;
 
 struct sandbox_spec {
-	const struct plan *plan;
+	const struct plan *plan; /* only its user and its folder count, as it is not whole yet */
 	enum profile profile;
 	uint32_t timeout_s;
 	const uint16_t *ports; /* to listen on, outside */
 	size_t port_count;
-	bool ipv6; /* route IPv6 addresses out too */
-	struct span card;
+	bool ipv6;               /* route IPv6 addresses out too */
 	const char *const *argv; /* NULL builds all and runs nothing */
+};
+
+struct sandbox_contents {
+	const struct mount *mounts;
+	size_t mount_count;
+	struct span card;
 	const char *const *envp;
 };
 
@@ -29,8 +34,10 @@ struct sandbox_sockets {
 	int refusals;   /* the file /run/ambit/refusals.txt, open for writing */
 };
 
-/* Starts to build, in the background. From here on, signals wait for sandbox_run. Borrows `spec`. */
+/* Starts to build the network, in the background. Borrows `spec`. */
 MUST_USE bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct error *err);
+/* Starts to build the files. From here on, signals wait for sandbox_run. */
+MUST_USE bool sandbox_fill(struct sandbox *sandbox, const struct sandbox_contents *contents, struct error *err);
 /* Waits until the network and the files stand. */
 MUST_USE bool sandbox_await(struct sandbox *sandbox, struct sandbox_sockets *sockets, struct error *err);
 /* Starts the command and runs the loop until nothing runs inside. *status is what `ambit run` exits with. */
