@@ -13,8 +13,10 @@ add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', '-Wl,--gc-secti
 src = include_directories('src', '.')
 helper_dir = 'libexec/ambit'
 
-libevent = dependency('libevent_core')
-yaml = dependency('yaml-0.1')
+# Loading a library costs a fortieth of a launch. Those that parse what a sandbox wrote stay shared all the same, so that
+# the distribution's fixes reach them.
+libevent = dependency('libevent_core', static: true)
+yaml = dependency('yaml-0.1', static: true)
 jansson = dependency('jansson')
 
 # Sources are found by pattern.
