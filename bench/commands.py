@@ -34,7 +34,7 @@ def start(rig: Rig) -> Iterator[Row]:
         "creds": [*sandbox("--net", "git", "--creds", "git-write"), "/bin/true"],
         "bare": ["/bin/true"],
     }
-    ms = rig.race(launches | inspections, runs=60)
+    ms = rig.race(launches | inspections, runs=30, rounds=31)
     yield Row("Start with `--net git`", "ms", ms["git"], "bubblewrap", ms["bwrap"], "at most", 1)
     yield Row("Start with `--creds git-write`", "ms", ms["creds"], "bubblewrap", ms["bwrap"], "at most", 1.25)
     yield Row("Start with `--net git`", "ms", ms["git"], "no sandbox", ms["bare"])

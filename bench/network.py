@@ -23,7 +23,7 @@ def tunnel(rig: Rig) -> Iterator[Row]:
     assert rig.haproxy
     large = rig.download(f"{SITE}/large")
     contenders = {"ambit": [*TUNNELLED, *large], "direct": large, "HAProxy": rig.download("https://tunnel.test/large")}
-    rate = rig.compare(contenders, rig.download_rate, 7)
+    rate = rig.compare(contenders, rig.download_rate)
     yield Row("Tunnelled download", "MiB/s", rate["ambit"], "direct", rate["direct"], "at least", 0.95)
     yield Row("Tunnelled download", "MiB/s", rate["ambit"], "HAProxy", rate["HAProxy"])
     ours, theirs = (rig.connections(host, PLAIN_PORT) for host in ("site.test", "tunnel.test"))
@@ -87,7 +87,7 @@ def proxy(rig: Rig) -> Iterator[Row]:
     ours, squid = rig.daemon("127.0.0.1", PROXY_PORT, AMBIT, "proxy", *flags), rig.squid
     ports = {"ambit": PROXY_PORT, "squid": SQUID_PORT}
     clients = {name: rig.connections("127.0.0.1", port, f"site.test:{PLAIN_PORT}") for name, port in ports.items()}
-    rate = rig.compare(clients, float, 3)
+    rate = rig.compare(clients, float)
     yield Row("New proxied connections, 8 at a time", "a second", rate["ambit"], "squid", rate["squid"], "at least", 2)
 
     def cost(process: Process, port: int) -> list[float]:
@@ -95,7 +95,7 @@ def proxy(rig: Rig) -> Iterator[Row]:
         rig.download_rate(rig.output(*rig.download(f"{SITE}/large"), "--proxy", f"127.0.0.1:{port}"))
         return [cpu_seconds(process) - before]
 
-    cpu = rig.medians(3, {"ambit": lambda: cost(ours, PROXY_PORT), "squid": lambda: cost(squid, SQUID_PORT)})
+    cpu = rig.medians(7, {"ambit": lambda: cost(ours, PROXY_PORT), "squid": lambda: cost(squid, SQUID_PORT)})
     yield Row("The proxy's CPU for a download", "s", cpu["ambit"], "squid", cpu["squid"], "at most", 0.5)
 
 

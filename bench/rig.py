@@ -175,7 +175,7 @@ class Rig:
         turns = {name: functools.partial(self.times, command, runs, **options) for name, command in commands.items()}
         return self.medians(rounds, turns)
 
-    def compare(self, commands: Mapping[str, Command], read: Callable[[str], float], rounds: int = 5) -> Figures:
+    def compare(self, commands: Mapping[str, Command], read: Callable[[str], float], rounds: int = 11) -> Figures:
         """For commands that print their own figure."""
 
         def turn(command: Command) -> list[float]:

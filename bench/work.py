@@ -42,7 +42,7 @@ def git(rig: Rig) -> Iterator[Row]:
     for name, arguments, prepare in steps:
         command = ["git", name, *arguments]
         contenders = {"ambit": [*inside, *command], "outside": command}
-        ms = rig.race(contenders, runs=1, rounds=3, prepare=prepare, cwd=folder, env={"GH_TOKEN": github.token})
+        ms = rig.race(contenders, runs=1, rounds=7, prepare=prepare, cwd=folder, env={"GH_TOKEN": github.token})
         yield Row(f"`git {name}` of 200 MB", "ms", ms["ambit"], "outside", ms["outside"], "at most", 1.15)
     rig.output("rm", "-rf", folder, upstream)
 
