@@ -21,6 +21,10 @@ def start(rig: Rig) -> Iterator[Row]:
 
     Start to exit of `/bin/true` in a git clone, with ambit's caches filled. bubblewrap has `--unshare-all` with /usr,
     /etc, /proc, /dev, /tmp and the work folder, and no network, system-call filter or log.
+
+    The kernel takes a run's network down after it has ended: for ambit two namespaces and a link, for bubblewrap one
+    namespace. ambit starts on two cores at once, so where there are only two, that work delays a launch that follows
+    at once. The goals are for launches back to back; the row with a pause shows a launch by itself.
     """
     role = rig.box.write(rig.box.tmp / "role.md", "---\nname: worker\nnet: git\n---\nYou work.\n")
     inspections = {
@@ -37,6 +41,8 @@ def start(rig: Rig) -> Iterator[Row]:
     ms = rig.race(launches | inspections, runs=30, rounds=31)
     yield Row("Start with `--net git`", "ms", ms["git"], "bubblewrap", ms["bwrap"], "at most", 1)
     yield Row("Start with `--creds git-write`", "ms", ms["creds"], "bubblewrap", ms["bwrap"], "at most", 1.25)
+    paused = rig.race({name: launches[name] for name in ("git", "bwrap")}, runs=10, rounds=15, prepare="sleep 0.05")
+    yield Row("Start with `--net git`, 50 ms after the last", "ms", paused["git"], "bubblewrap", paused["bwrap"])
     yield Row("Start with `--net git`", "ms", ms["git"], "no sandbox", ms["bare"])
     for name in inspections:
         yield Row(f"`ambit {name}`", "ms", ms[name], "a launch", ms["git"], "at most", 1)
