@@ -301,6 +301,41 @@ def test_the_command_has_the_callers_cpus(box):
         assert box.host(*prefix, AMBIT, "run", *show).ok() == box.host(*prefix, *show).ok()
 
 
+def test_a_launch_needs_no_say_in_its_cpus(box):
+    """systemd's `SystemCallFilter=~@resources` takes it away."""
+    box.run("true").ok()  # makes the CA, whose helper cannot be traced under a sanitizer
+    refuse = ("strace", "-f", "-o", box.tmp / "trace", "-e", "inject=sched_setaffinity:error=EPERM")
+    assert box.host(*refuse, AMBIT, "run", "echo", "ran", env={"ASAN_OPTIONS": "detect_leaks=0"}).ok() == "ran\n"
+
+
+def start_slowly(box, *flags):
+    """A launch that waits for a secret's command, and the pids of init and that command."""
+    command = "echo fetching >&2; exec sleep 600"
+    box.ambit("secret", "set", "SLOW", "--command", command).ok()
+    process = box.start("run", *flags, "--reveal", "SLOW", "echo", "ran")
+    wait_for(lambda: "fetching" in process.errors())
+    return process, Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_ends_a_launch_that_waits_for_a_secret(box, number):
+    process, children = start_slowly(box)
+    assert len(children) == 2
+    process.send_signal(number)
+    wait_for(lambda: not any(Path("/proc", child).exists() for child in children))
+    result = process.finish()
+    assert (result.returncode, result.stdout, result.stderr) == (-number, "", "fetching\n")
+
+
+def test_a_launch_that_waits_stops_no_other(box):
+    """The kernel holds the descriptors in transit of all a user's processes against each sender's soft limit."""
+    process, (init, _) = start_slowly(box, "--allow", ",".join(f"example.test:{1000 + n}" for n in range(100)))
+    status = Path("/proc", init, "status")
+    wait_for(lambda: "State:\tS" in (text := status.read_text()) and "Threads:\t1\n" in text)
+    assert box.host("sh", "-c", "ulimit -Sn 64; ambit run sh -c 'ulimit -Sn'").ok() == "64\n"
+    process.kill()
+
+
 def test_run_folder_is_read_only(box):
     assert "role.txt" in box.run("ls", "/run/ambit").ok()
     assert box.sh("touch /run/ambit/x || echo >> /run/ambit/refusals.txt || mv /run/ambit /run/a").returncode != 0

@@ -32,6 +32,14 @@ int fd_take(int *fd)
 	return taken;
 }
 
+bool fd_raise_limit(struct rlimit *before, struct error *err)
+{
+	struct rlimit files;
+	return (getrlimit(RLIMIT_NOFILE, &files) == 0 &&
+		prlimit(0, RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max }, before) == 0) ||
+	       fail_errno(err, NULL, "cannot raise the limit on open files");
+}
+
 bool fd_write(int fd, struct span bytes)
 {
 	while (bytes.len > 0) {

@@ -4,12 +4,16 @@
 #include "base/buf.h"
 #include "base/mem.h"
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 /* Keeps errno. */
 void fd_close(int *fd);
 int fd_take(int *fd);
 #define AUTO_FD __attribute__((cleanup(fd_close)))
+
+/* Raises the soft limit on open files to the hard one. `before` may be NULL. */
+MUST_USE bool fd_raise_limit(struct rlimit *before, struct error *err);
 
 /* Writes all of it, or sets errno. */
 MUST_USE bool fd_write(int fd, struct span bytes);

@@ -1,8 +1,9 @@
 #include "base/loop.h"
 
+#include "base/file.h"
+
 #include <errno.h>
 #include <event2/event.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 static void on_log(int severity, const char *message)
@@ -19,10 +20,8 @@ static void on_fatal(int code)
 
 bool loop_new(struct event_base **out, struct error *err)
 {
-	struct rlimit files;
-	if (getrlimit(RLIMIT_NOFILE, &files) < 0 ||
-	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max }) < 0)
-		return fail_errno(err, NULL, "cannot raise the limit on open files");
+	if (!fd_raise_limit(NULL, err))
+		return false;
 	event_set_log_callback(on_log);
 	event_set_fatal_callback(on_fatal);
 	struct event_config *const config = event_config_new();

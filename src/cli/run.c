@@ -110,7 +110,7 @@ static bool fill_sandbox(struct run *run, struct error *err)
 	return (!setup->audit_path || open_log(run, err)) && sandbox_fill(run->sandbox, &contents, err);
 }
 
-/* Runs while init builds the sandbox; so the command keeps the caller's limit on open files, which loop_new raises. */
+/* Runs while init builds the files. */
 static bool prepare_supervisor(struct run *run, struct error *err)
 {
 	struct setup *const setup = &run->setup;

@@ -54,6 +54,7 @@ static int become_command(void *context)
 {
 	struct command *const command = context;
 	if (setpgid(0, 0) < 0 || (command->terminal_taken && tcsetpgrp(command->slave, getpid()) < 0) ||
+	    setrlimit(RLIMIT_NOFILE, &command->sandbox->caller_files) < 0 ||
 	    sigprocmask(SIG_SETMASK, &command->sandbox->caller_mask, NULL) < 0)
 		command->setup_errno = errno;
 	else

@@ -121,7 +121,7 @@ static bool prepare(struct sandbox *sandbox, int *slave, struct error *err)
 	};
 	struct landlock landlock = { .ruleset = -1 };
 	const enum profile profile = sandbox->spec->profile;
-	if (!protocol_hold_signals(&sandbox->caller_mask, err))
+	if (!protocol_hold_signals(&sandbox->caller_mask, err) || !fd_raise_limit(&sandbox->caller_files, err))
 		return false;
 	/* A pid namespace does not stop kill(0, ...); a session of its own does. */
 	if (!keep_descriptors(sandbox) || setsid() < 0)

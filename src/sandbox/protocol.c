@@ -35,7 +35,7 @@ bool protocol_pass(int channel, enum sandbox_message type, const int *fds, size_
 {
 	AUTO_BUF struct buf message = { 0 };
 	wire_begin(&message, type);
-	return wire_send(channel, &message, fds, count) || fail_errno(err, NULL, "cannot reach the launcher");
+	return wire_send(channel, &message, fds, count) || fail_errno(err, NULL, "cannot pass descriptors");
 }
 
 int protocol_fail(int channel, const struct error *err)
@@ -45,7 +45,7 @@ int protocol_fail(int channel, const struct error *err)
 	wire_put_number(&message, (uint64_t)err->code);
 	wire_put(&message, span_of(err->message));
 	wire_put(&message, span_of(err->hint));
-	if (!wire_send(channel, &message, NULL, 0) && errno != EPIPE)
+	if (!wire_send(channel, &message, NULL, 0) && errno != EPIPE && errno != ECONNRESET)
 		return error_report(err);
 	return EXIT_AMBIT;
 }

@@ -5,6 +5,7 @@
 #include "sandbox/sandbox.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 enum sandbox_message {
 	/* From init, before the command starts. */
@@ -32,9 +33,11 @@ enum {
 
 struct sandbox {
 	const struct sandbox_spec *spec;
-	struct sandbox_contents contents; /* these two only in init */
+	struct sandbox_contents contents; /* these three only in init */
 	sigset_t caller_mask;
+	struct rlimit caller_files;
 	cpu_set_t cpus; /* the caller's; empty if it has too many to tell */
+	bool steered;   /* init has only some of them */
 	uid_t caller_uid;
 	gid_t caller_gid;
 	pid_t init;
@@ -53,7 +56,10 @@ MUST_USE bool protocol_hold_signals(sigset_t *before, struct error *err);
 MUST_USE bool protocol_open(int *ours, int *theirs, struct error *err);
 /* Sends a message of two numbers. */
 MUST_USE bool protocol_send(int channel, enum sandbox_message type, uint64_t first, uint64_t second);
-/* Sends a message of descriptors alone. */
+/*
+ * Sends a message of descriptors alone. Call fd_raise_limit first: the kernel holds those in transit of all the user's
+ * processes, and so of every other launch, against the sender's soft limit.
+ */
 MUST_USE bool protocol_pass(int channel, enum sandbox_message type, const int *fds, size_t count, struct error *err);
 /* Sends INIT_FAILED. Returns EXIT_AMBIT. */
 int protocol_fail(int channel, const struct error *err);

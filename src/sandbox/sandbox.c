@@ -47,14 +47,14 @@ static bool check_streams(struct error *err)
  * on one. So init starts on another CPU, which its network thread keeps, and takes the launcher's to build the files.
  * Only speed depends on this.
  */
-static void steer_init(const struct sandbox *sandbox, bool to_ours)
+static void steer_init(struct sandbox *sandbox, bool to_ours)
 {
 	const size_t ours = (size_t)sched_getcpu();
 	cpu_set_t set = sandbox->cpus;
 	CPU_CLR(ours, &set);
 	if (to_ours)
 		CPU_XOR(&set, &set, &sandbox->cpus);
-	sched_setaffinity(sandbox->init, sizeof(set), &set);
+	sandbox->steered |= sched_setaffinity(sandbox->init, sizeof(set), &set) == 0;
 }
 
 bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct error *err)
@@ -84,10 +84,11 @@ bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct
 
 bool sandbox_fill(struct sandbox *sandbox, const struct sandbox_contents *contents, struct error *err)
 {
-	steer_init(sandbox, true);
-	return protocol_hold_signals(NULL, err) && contents_send(sandbox->channel, contents, err) &&
-	       (CPU_COUNT(&sandbox->cpus) == 0 ||
-		sched_setaffinity(sandbox->init, sizeof(sandbox->cpus), &sandbox->cpus) == 0 ||
+	if (sandbox->steered)
+		steer_init(sandbox, true);
+	return protocol_hold_signals(NULL, err) && fd_raise_limit(NULL, err) &&
+	       contents_send(sandbox->channel, contents, err) &&
+	       (!sandbox->steered || sched_setaffinity(sandbox->init, sizeof(sandbox->cpus), &sandbox->cpus) == 0 ||
 		fail_errno(err, NULL, "cannot give the sandbox every CPU"));
 }
 
