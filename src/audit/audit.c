@@ -171,11 +171,6 @@ const char *audit_control_path(const struct audit *audit)
 	return audit->control_path;
 }
 
-const char *audit_run_id(const struct audit *audit)
-{
-	return audit->id;
-}
-
 void audit_share_refusals(struct audit *audit, int fd)
 {
 	audit->refusals = fd;

@@ -54,8 +54,6 @@ struct audit *audit_new(void);
 void audit_echo(struct audit *audit);
 /* Where the run's control socket belongs: a path that fits sun_path, and holds until audit_close. */
 const char *audit_control_path(const struct audit *audit);
-/* The RUN of `ambit log` and `ambit allow`. */
-const char *audit_run_id(const struct audit *audit);
 /* From now on, keeps the recent refusals in this file, for the sandbox to read. Takes `fd`. */
 void audit_share_refusals(struct audit *audit, int fd);
 /* False if the log cannot be written; what the event would have allowed must then not happen. */

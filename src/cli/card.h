@@ -27,8 +27,6 @@ struct card_rows {
 
 /* Fills `sections`, which starts zeroed. */
 void card_collect(const struct setup *setup, struct arena *arena, struct card_rows sections[CARD_SECTIONS]);
-/* The word for what a mount grants. */
-const char *card_mount_word(enum mount_kind kind);
 /* Where a mount comes from: for one that a key such as fs_work rules, where that key was set. */
 struct origin card_mount_origin(const struct policy *policy, const struct mount *mount);
 /* A grant's methods, host and path, as in "GET,POST api.example.com/v1". */

@@ -35,7 +35,7 @@ static void collect_settings(const struct collector *c)
 	add_setting(c, KEY_TIMEOUT, policy->timeout_s > 0 ? arena_printf(c->arena, "%us", policy->timeout_s) : NULL);
 }
 
-const char *card_mount_word(enum mount_kind kind)
+static const char *mount_word(enum mount_kind kind)
 {
 	static const char *const words[] = {
 		[MOUNT_HIDE] = "hidden",  [MOUNT_READ] = "read",       [MOUNT_WRITE] = "write",
@@ -69,7 +69,7 @@ static void collect_files(const struct collector *c)
 		for (size_t i = 0; i < plan->mounts.count; i++) {
 			const struct mount *const mount = &plan->mounts.items[i];
 			if (mount->kind == order[k] && !mount->pin)
-				add(c, card_mount_word(mount->kind), mount->path, card_mount_origin(c->policy, mount))
+				add(c, mount_word(mount->kind), mount->path, card_mount_origin(c->policy, mount))
 					->routine = mount->kind != MOUNT_WRITE && !is_declared(mount->origin);
 		}
 	}

@@ -112,13 +112,14 @@ static void a_flood_is_bounded_and_hides_no_other_kind(void **state)
 static void old_logs_go_but_never_a_live_one(void **state)
 {
 	struct audit *const live = start();
+	const char *const name = runs_list(&arena, folder, RUNS_LOG, NULL, NULL).items[0];
 	(void)state;
 	for (size_t i = 0; i < 5 * RUNS_KEPT; i++)
 		audit_close(start(), 0, true);
 	assert_in_range(runs_list(&arena, folder, RUNS_LOG, NULL, NULL).count, RUNS_KEPT, 4 * RUNS_KEPT);
 	runs_prune(folder);
 	assert_int_equal(runs_list(&arena, folder, RUNS_LOG, NULL, NULL).count, RUNS_KEPT + 1);
-	assert_int_equal(runs_list(&arena, folder, RUNS_LOG, audit_run_id(live), NULL).count, 1);
+	assert_int_equal(faccessat(folder, name, F_OK, 0), 0);
 	audit_close(live, 0, true);
 }
 
