@@ -20,11 +20,12 @@ def start(rig: Rig) -> Iterator[Row]:
     """Starting.
 
     Start to exit of `/bin/true` in a git clone, with ambit's caches filled. bubblewrap has `--unshare-all` with /usr,
-    /etc, /proc, /dev, /tmp and the work folder, and no network, system-call filter or log.
+    /etc, /proc, /dev, /tmp and the work folder, and no network, system-call filter or log. These are wall times:
+    ambit uses more CPU time than bubblewrap, but on two cores at once.
 
     The kernel takes a run's network down after it has ended: for ambit two namespaces and a link, for bubblewrap one
-    namespace. ambit starts on two cores at once, so where there are only two, that work delays a launch that follows
-    at once. The goals are for launches back to back; the row with a pause shows a launch by itself.
+    namespace. Where there are only two cores, that work delays a launch that follows at once.
+    The goals are for launches back to back; the row with a pause shows a launch by itself.
     """
     role = rig.box.write(rig.box.tmp / "role.md", "---\nname: worker\nnet: git\n---\nYou work.\n")
     inspections = {
@@ -62,6 +63,7 @@ def idle(rig: Rig) -> Iterator[Row]:
     """An idle sandbox.
 
     The proportional set size of all of ambit's processes, without the command's, and their context switches in 3 s.
+    The kernel's memory for namespaces and mounts is not counted.
     """
     assert rig.nginx
     states = (

@@ -18,7 +18,8 @@ def tunnel(rig: Rig) -> Iterator[Row]:
     """Tunnelled hosts.
 
     curl downloads 1 GiB of random bytes from nginx over TLS 1.3. A new connection carries one plain HTTP exchange, so
-    that no TLS handshake hides the relay's cost. HAProxy has one thread, in TCP mode with splice.
+    that no TLS handshake hides the relay's cost; it then has no server name to check.
+    HAProxy has one thread, in TCP mode with splice.
     """
     assert rig.haproxy
     large = rig.download(f"{SITE}/large")
@@ -56,9 +57,10 @@ def broker(rig: Rig) -> Iterator[Row]:
     """Brokered hosts.
 
     nginx answers only a request that has the real key. HAProxy has one thread, ends TLS, sets the header and verifies
-    nginx's certificate; it masks nothing. Requests come from wrk, and the download is 1 GiB of random bytes. The first
-    request is curl's whole run inside a new sandbox, so it includes the broker's start. Peak memory is the sum of each
-    ambit process's highest resident size, with shared libraries counted every time.
+    nginx's certificate; it masks nothing, and has its default buffers of 16 KiB. Both use AES-128-GCM. Requests come
+    from wrk, and the download is 1 GiB of random bytes. The first request is curl's whole run inside a new sandbox, so
+    it includes the broker's start. Peak memory, from one run, is the sum of each ambit process's highest resident size,
+    with shared libraries counted every time.
     """
     assert rig.haproxy
     for count, label in ((1, "1 connection"), (8, "8 connections")):
@@ -133,8 +135,7 @@ def peers(rig: Rig) -> Iterator[Row | str]:
     assert rig.nginx
     brokered = rig.peers("broker")
     for name, tunnelled in rig.peers("tunnel").items():
-        try:
+        if rig.box.host("env", *tunnelled, "true").returncode == 0:
             yield from peer_rows(rig, name, tunnelled, brokered[name])
-        except (AssertionError, FileNotFoundError) as error:
-            print(error)
-            yield f"The rows missing for {name} could not be measured on this machine."
+        else:
+            yield f"{name} does not start on this machine."

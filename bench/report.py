@@ -35,6 +35,10 @@ class Row:
         return self.ours / self.theirs
 
     @property
+    def is_growth(self) -> bool:
+        return " / " in self.work
+
+    @property
     def met(self) -> bool:
         return not self.bound or BOUNDS[self.bound](self.ratio, self.goal)
 
@@ -86,17 +90,18 @@ def hardware() -> str:
 
 
 def tally(sections: list[Section]) -> str:
-    goals = [row for section in sections for row in section.rows if row.bound]
-    missed = "; ".join(row.work for row in goals if not row.met)
+    bounded = [row for section in sections for row in section.rows if row.bound]
+    goals = [row for row in bounded if not row.is_growth]
+    missed = "; ".join(row.work for row in bounded if not row.met)
     broken = "; ".join(section.title for section in sections if BROKEN in section.notes)
-    count = f"{sum(row.met for row in goals)} of {len(goals)} goals are met."
+    count = f"{sum(row.met for row in goals)} of {len(goals)} goals are met, not counting the rows on growth."
     return count + (missed and f" Missed: {missed}.") + (broken and f" Incomplete: {broken}.")
 
 
 def write(page: Path, folder: Path, sections: list[Section], versions: str) -> None:
     """Writes `page` into `folder`, with the figures in place of those between its markers, and the chart beside it."""
     before, _, rest = page.read_text().partition(BEGIN)
-    drawn = [row for section in sections for row in section.rows if row.bound and row.peer and " / " not in row.work]
+    drawn = [row for section in sections for row in section.rows if row.bound and row.peer and not row.is_growth]
     head = f"Measured on {hardware()}, with {versions}.\n\n{tally(sections)}\n"
     figures = "\n".join(
         [head, "![ambit beside its peers](benchmarks.svg)\n", *(section.text() for section in sections)]

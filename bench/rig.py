@@ -48,6 +48,8 @@ HAPROXY = """
 global
     nbthread 1
     maxconn 200
+    ssl-default-bind-ciphersuites TLS_AES_128_GCM_SHA256
+    ssl-default-server-ciphersuites TLS_AES_128_GCM_SHA256
 defaults
     timeout connect 10s
     timeout client 60s

@@ -1,6 +1,7 @@
 """Small inputs beside large ones."""
 
 import functools
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 
 from commands import LAUNCH, library_times, variables
 from report import Row
-from rig import BROKERED, KEY, TUNNELLED, Command, Rig, keyed, sandbox
+from rig import BROKERED, KEY, PLAIN_PORT, TUNNELLED, Command, Rig, keyed, sandbox
 from work import make_tree
 from world.box import AMBIT
 
@@ -43,6 +44,22 @@ def rules(rig: Rig) -> Iterator[Row]:
     for name, command in commands.items():
         for sizes in ((1, 10_000), (1_000, 10_000)):
             yield growth(rig, f"`{name}`, host rules", sizes, [(command(role(size)), {}) for size in sizes])
+
+    def while_running(count: int) -> list[float]:
+        process = rig.box.spawn(*sandbox("--role", role(count)), "sh", "-c", "echo; exec cat")
+        process.line()
+        ms = rig.medians(3, {"": functools.partial(rig.times, [AMBIT, "allow", "new.test"], 4)})[""]
+        process.finish().ok()
+        flags = ["--role", role(count), "--allow", f"site.test:{PLAIN_PORT}", "--listen", "127.0.0.1:3130"]
+        proxy = rig.daemon("127.0.0.1", 3130, AMBIT, "proxy", *flags)
+        rate = rig.compare({"": rig.connections("127.0.0.1", 3130, f"site.test:{PLAIN_PORT}")}, float, 3)[""]
+        proxy.terminate()
+        proxy.finish()
+        return [ms, 1000 / rate]
+
+    sizes = (1, 9_990)  # with room for the hosts that are added
+    for name, *costs in zip(("`allow`", "A connection to `proxy`"), *map(while_running, sizes), strict=True):
+        yield grown(f"{name}, host rules", "ms", sizes, *costs)
 
 
 def environment(rig: Rig) -> Iterator[Row]:
@@ -93,16 +110,37 @@ def secrets(rig: Rig) -> Iterator[Row]:
         yield growth(rig, f"`{name}`, stored secrets", sizes, [(command, store) for store in stores])
 
 
+def migration(rig: Rig) -> Iterator[Row]:
+    def timed(count: int) -> list[float]:
+        state = tempfile.mkdtemp(dir=rig.box.tmp)
+        file = rig.box.write(Path(state, ".env"), "".join(f"KEY{n}_TOKEN={KEY}-{n}\n" for n in range(count)))
+        command = [AMBIT, "secret", "migrate", file, "--host", "api.test"]
+        return rig.times(command, 1, prepare="true", env={"XDG_STATE_HOME": f"{state}/state"})
+
+    sizes = (rig.size(10), rig.size(500))
+    ms = rig.medians(3, {str(size): functools.partial(timed, size) for size in sizes})
+    yield grown("`secret migrate`, secrets", "ms", sizes, *ms.values())
+
+
+def homes(rig: Rig) -> Iterator[Row]:
+    sizes = (1, rig.size(200))
+    stores = [{"env": {"XDG_STATE_HOME": str(rig.box.root / f"homes{size}")}} for size in sizes]
+    for size, store in zip(sizes, stores, strict=True):
+        for number in range(size):
+            rig.output(*sandbox("--home", f"home{number}"), "true", **store)
+    yield growth(rig, "`home list`, homes", sizes, [([AMBIT, "home", "list"], store) for store in stores])
+
+
 def scale(rig: Rig) -> Iterator[Row]:
     """Small and large inputs.
 
     Each row gives the cost of the large input beside that of the small one. The goal is the ratio of their sizes, but
     for the files of the work tree, with which a launch must not grow at all (1.1x allows for noise). A request's time
-    is the mean over a run of wrk, TLS handshakes included. The secrets are in the file store.
+    is the mean over one run of wrk, TLS handshakes included. The secrets are in the file store.
     """
     assert rig.nginx
     sizes = (1, rig.size(20_000))
     trees: list[Case] = [(LAUNCH, {"cwd": make_tree(rig, size)}) for size in sizes]
     yield growth(rig, "`run`, files in the work tree", sizes, trees, 1.1)
-    for part in (rules, environment, connections, sandboxes, secrets):
+    for part in (rules, environment, connections, sandboxes, secrets, migration, homes):
         yield from part(rig)

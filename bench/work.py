@@ -22,7 +22,7 @@ def git(rig: Rig) -> Iterator[Row]:
     """git under `git-write`.
 
     A private repository of 200 MB of random files, with `git http-backend` behind the mock GitHub of the tests. The
-    time inside includes the launch.
+    time inside includes the launch. Both times include the mock's own, which pulls the ratio towards 1.
     """
     box, github = rig.box, GitHub(rig.net, rig.folder / "github")
     folder = box.root / "large"

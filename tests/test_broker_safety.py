@@ -187,6 +187,14 @@ def test_half_close_with_a_real_server(box, nginx, sandbox):
     assert len(client.response().read()) == 20_000
 
 
+def test_a_long_reply_reaches_a_half_closed_client(net, sandbox):
+    net.serve(HOST, lambda request: request.reply("x" * 5_000_000))
+    client = sandbox().connect()
+    client.send(client.head("GET /"))
+    socket.socket.shutdown(client.socket, socket.SHUT_WR)
+    assert len(client.response().read()) == 5_000_000
+
+
 def test_two_gib_each_way_in_little_memory(box, net, sandbox):
     block = os.urandom(2**20)
 
