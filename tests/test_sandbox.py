@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import signal
 import socket
 from pathlib import Path
@@ -289,7 +290,7 @@ def test_a_link_swapped_in_during_the_launch_stops_it(box):
     wait_for(lambda: trace.exists() and "stopped by SIGSTOP" in trace.read_text())
     shown.rename(box.tmp / "moved")
     shown.symlink_to(box.home / "private")
-    os.kill(int(trace.read_text().split()[0]), signal.SIGCONT)
+    os.kill(int(re.search(r"(\d+) +fsopen", trace.read_text())[1]), signal.SIGCONT)
     result = process.finish()
     assert (result.returncode, result.stdout) == (125, "")
     assert "a link has taken the place" in result.stderr
