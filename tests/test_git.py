@@ -172,6 +172,9 @@ def test_other_worktrees_survive_a_prune(box):
     guarded = [".git", entry / "commondir", entry / "gitdir", entry / "../third/HEAD", box.work / ".git/config"]
     assert writable(box, [*guarded, entry / "HEAD"], cwd=cwd) == [entry / "HEAD"]
     assert readable(box, [box.work / "README"], cwd=cwd) == []
+    # From the first moment, and not only once the watcher has seen it.
+    assert "read-only" in box.ambit("why", "--path", entry / "HEAD").stdout
+    assert "read-only" not in box.ambit("why", "--path", entry / "HEAD", cwd=cwd).ok()
 
 
 @pytest.mark.parametrize("layout", ["top", "linked"])
