@@ -38,6 +38,11 @@ bool socket_prepare_tcp(int fd)
 	       setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on)) == 0;
 }
 
+void socket_acknowledge_at_once(int fd, bool at_once)
+{
+	setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &(int){ at_once }, sizeof(int));
+}
+
 int address_listen(const struct sockaddr *address, socklen_t size, int type)
 {
 	const int on = 1;

@@ -22,6 +22,8 @@ void address_unmap(union address *address);
 struct sockaddr_un address_unix(const char *path);
 /* Turns off Nagle's delay, and turns on keep-alive: a client's own probes never pass the gate. Sets errno. */
 MUST_USE bool socket_prepare_tcp(int fd);
+/* Otherwise an acknowledgement waits to travel with the reply. Accepted sockets inherit that. */
+void socket_acknowledge_at_once(int fd, bool at_once);
 /* A non-blocking listener, from which accepted sockets inherit those settings. -1 sets errno. */
 int address_listen(const struct sockaddr *address, socklen_t size, int type);
 

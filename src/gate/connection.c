@@ -312,6 +312,9 @@ static bool read_connect(struct connection *connection, bool closed)
 	struct host_decision decision;
 	const enum head head = head_read(connection->client, &connection->input);
 	(void)closed;
+	/* The client may hold the rest back until this much is acknowledged. */
+	if (head == HEAD_PARTIAL && connection->input.len > 0)
+		socket_acknowledge_at_once(connection->client, true);
 	if (head == HEAD_PARTIAL)
 		return true;
 	if (head == HEAD_BAD || !head_parse_connect(buf_span(&connection->input), target->name, &target->port))

@@ -155,6 +155,7 @@ bool gate_serve_port(struct gate *gate, int listener, uint16_t port, struct erro
 
 bool gate_serve_proxy(struct gate *gate, int listener, bool (*admits)(void *context, int client), struct error *err)
 {
+	socket_acknowledge_at_once(listener, false);
 	gate->admits = admits;
 	return gate_listen(gate, listener, PORT_HTTP, connection_serve_proxy, err);
 }
