@@ -20,12 +20,11 @@ def start(rig: Rig) -> Iterator[Row]:
     """Starting.
 
     Start to exit of `/bin/true` in a git clone, with ambit's caches filled. bubblewrap has `--unshare-all` with /usr,
-    /etc, /proc, /dev, /tmp and the work folder, and no network, system-call filter or log. These are wall times:
-    ambit uses more CPU time than bubblewrap, but on two cores at once.
+    /etc, /proc, /dev, /tmp and the work folder, and no network, system-call filter or log.
 
-    The kernel takes a run's network down after it has ended: for ambit two namespaces and a link, for bubblewrap one
-    namespace. Where there are only two cores, that work delays a launch that follows at once.
-    The goals are for launches back to back; the row with a pause shows a launch by itself.
+    These are wall times. ambit has more to build (a second network namespace, a link, more mounts, two filters and a
+    log) and spreads it over two cores, so its time depends on how free the second one is. With launches back to back,
+    which the goals are for, the kernel is also taking the last run's network down.
     """
     role = rig.box.write(rig.box.tmp / "role.md", "---\nname: worker\nnet: git\n---\nYou work.\n")
     inspections = {

@@ -21,7 +21,7 @@ def growth(rig: Rig, work: str, sizes: tuple[int, int], cases: list[Case], goal:
         str(n): functools.partial(rig.times, command, 20 if goal else 4, **options)
         for n, (command, options) in enumerate(cases)
     }
-    small, large = rig.medians(7 if goal else 3, turns).values()
+    small, large = rig.medians(31 if goal else 3, turns).values()
     return grown(work, "ms", sizes, small, large, goal)
 
 
