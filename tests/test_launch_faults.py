@@ -6,17 +6,18 @@ from pathlib import Path
 import pytest
 from world.box import AMBIT, program
 
+# No pipelines: a SIGCHLD would interrupt the shell's next fork while that waits for fail_call.
 FINGERPRINT = """
 echo started
 cut -d ' ' -f 5,6 /proc/self/mountinfo
 grep -E '^(Cap|NoNewPrivs|Seccomp|Umask|SigBlk|Cpus_allowed)' /proc/self/status
-cut -d ' ' -f 5,6 /proc/self/stat | cut -d ' ' -f 2
+cut -d ' ' -f 6 /proc/self/stat
 ls /proc/$$/fd
 cut -f 1-3 /proc/net/route
-cat /proc/1/cmdline .env /etc/resolv.conf | tr -d '\\0'
+tr -d '\\0' < /proc/1/cmdline; cat .env /etc/resolv.conf
 cat /proc/1/environ 2>&1
 (: >> /proc/self/fd/0) 2>&1
-env | sort
+env > /tmp/env; sort /tmp/env
 """
 THREADS = {"launcher": 0, "init": 1, "network": 2, "command": 3}
 

@@ -61,8 +61,10 @@ def test_ctrl_c_arrives_once_and_the_handler_decides(box):
     assert terminal.wait() == 0
 
 
-def test_ctrl_c_in_a_pipeline(shell):
-    shell.send("ambit run sh -c 'echo rea''dy; sleep 600' | cat\n")
+def test_ctrl_c_in_a_pipeline(box, shell):
+    """Not `sh -c`, which loses a SIGINT that comes as it starts a program."""
+    box.write("note", "ready\n")
+    shell.send("ambit run tail -f note | cat\n")
     shell.expect("ready")
     shell.send("\x03")
     shell.expect("outer> ")
