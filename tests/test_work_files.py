@@ -21,13 +21,14 @@ def test_untracked_ones_are_read_only_unless_write_names_them(box):
     assert writable(box, RUNNABLE, "--write=.envrc", "--write=.vscode") == [".envrc"]
 
 
-@pytest.mark.parametrize("index", ["2", "3", "4", "split", "sha256"])
-def test_tracked_ones_stay_writable(box, index):
-    repository(box, None, [*RUNNABLE[1:], ".a/b", "z"], *(["--object-format=sha256"] if index == "sha256" else []))
+@pytest.mark.parametrize("ids", ["sha1", "sha256"])
+@pytest.mark.parametrize("index", ["2", "3", "4", "split"])
+def test_tracked_ones_stay_writable(box, index, ids):
+    repository(box, None, [*RUNNABLE[1:], ".a/b", "z"], f"--object-format={ids}")
     box.write(".envrc")
     if index == "3":
         box.git("update-index", "--skip-worktree", ".a/b")
-    elif index != "sha256":
+    else:
         box.git("update-index", "--split-index" if index == "split" else f"--index-version={index}")
     assert writable(box, RUNNABLE) == RUNNABLE[1:]
     box.sh("git switch -qc other && echo 2 > .mcp.json && git commit -qam Two && git switch -q main").ok()
@@ -106,16 +107,26 @@ def test_a_tracked_file_is_left_as_it_is_with_a_finding(box):
     assert TOKEN not in result.stderr
 
 
-def test_adding_a_masked_file_to_the_index_does_not_unmask_it(box):
-    repository(box)
+@pytest.mark.parametrize("ids", ["sha1", "sha256"])
+def test_adding_a_masked_file_to_the_index_does_not_unmask_it(box, ids):
+    repository(box, None, ("README",), f"--object-format={ids}")
     box.write(".env", DOTENV)
     box.sh("git add -f .env").ok()
-    assert TOKEN not in box.run("cat", ".env").ok()
+    box.write(f"~/bin/{ids}sum", f"#!/bin/sh\necho >> {box.tmp}/runs\nexec /usr/bin/{ids}sum\n", 0o755)
+    box.env["PATH"] = f"{box.home}/bin:{box.env['PATH']}"
+    for _ in range(2):
+        assert TOKEN not in box.run("cat", ".env").ok()
+    assert (box.tmp / "runs").read_text() == "\n"
+    box.git("add", ".env")
+    assert box.run("cat", ".env").ok() == DOTENV
 
 
-def test_a_masked_file_that_the_user_then_commits_is_left_as_it_is(box):
-    repository(box)
-    box.write(".env", DOTENV)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("ids", ["sha1", "sha256"])
+def test_a_masked_file_that_the_user_then_commits_is_left_as_it_is(box, ids, line_end):
+    repository(box, None, ("README",), f"--object-format={ids}")
+    box.write(".gitattributes", "* text=auto\n")
+    box.write(".env", DOTENV.replace("\n", line_end))
     assert TOKEN not in box.run("cat", ".env").ok()
     box.git("add", ".env")
     box.sh("git commit -qam Settings").ok()

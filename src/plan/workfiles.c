@@ -1,4 +1,5 @@
 /* Covers the files in the work folder that the host may run, and those that hold a secret. */
+#include "base/cache.h"
 #include "base/file.h"
 #include "base/spawn.h"
 #include "plan/draft.h"
@@ -7,8 +8,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum {
 	SHA1_SIZE = 20,
@@ -86,17 +90,21 @@ static const struct git_entry *ask_tracked(struct survey *survey, const char *pa
 	return tracked;
 }
 
+static size_t id_size(const struct plan *plan)
+{
+	const char *const format = git_settings_get(&plan->draft->repo.settings, "extensions", "objectformat");
+	return span_is(span_of(format), "sha256") ? GIT_ID_SIZE_MAX : SHA1_SIZE;
+}
+
 static void read_index(const struct survey *survey, const char *path)
 {
 	struct router *const router = &survey->plan->draft->router;
-	const char *const format = git_settings_get(&survey->plan->draft->repo.settings, "extensions", "objectformat");
 	AUTO_FD int fd = file_open_nolinks(AT_FDCWD, path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
 	FILE *const index = fd < 0 ? NULL : fdopen(fd, "r");
 	if (!router_check(router, index, path))
 		return;
 	fd_take(&fd);
-	git_index_mark(index, format && strcmp(format, "sha256") == 0 ? GIT_ID_SIZE_MAX : SHA1_SIZE, &survey->wanted,
-		       survey->last);
+	git_index_mark(index, id_size(survey->plan), &survey->wanted, survey->last);
 	router_check(router, !ferror(index) || errno == EAGAIN, path);
 	fclose(index);
 }
@@ -132,23 +140,60 @@ static void add_candidates(struct survey *survey, const struct strings *names, b
 	}
 }
 
-/* Whether the index holds the file's real content, which no sandbox that saw only a mask can have put there. */
-static bool is_added_whole(const struct plan *plan, const struct candidate *candidate)
+/* Appends the id that git gives `content`. git itself computes SHA-256 only within a repository, with its settings. */
+static bool add_blob_id(const struct plan *plan, struct span content, struct buf *ids)
 {
-	AUTO_FD int file = file_open_nolinks(AT_FDCWD, candidate->route.path, O_RDONLY | O_NONBLOCK | O_NOCTTY);
-	AUTO_BUF struct buf id = { 0 };
-	const char *const argv[] = { caller_program(plan->caller, "git"), "--git-dir=/nonexistent", "hash-object",
-				     "--stdin", NULL };
-	const struct spawn spawn = { argv, caller_host_environment(plan->caller), { file, -1, -1, -1 }, false };
+	const char *const argv[] = { caller_program(plan->caller, id_size(plan) == SHA1_SIZE ? "sha1sum" : "sha256sum"),
+				     NULL };
+	const char *const header = arena_printf(plan->draft->arena, "blob %zu", content.len);
+	AUTO_FD int blob = memfd_create("blob", MFD_CLOEXEC);
+	const struct spawn spawn = { argv, caller_host_environment(plan->caller), { blob, -1, -1, -1 }, false };
 	struct spawn_output output = { .timeout_ms = GIT_TIMEOUT_MS, .limit = PATH_MAX };
 	struct error ignored;
-	for (size_t i = 0; i < SHA1_SIZE; i++)
-		buf_printf(&id, "%02x", candidate->entry->id[i]);
-	const bool same = candidate->mask.kind == MOUNT_TEXT && file >= 0 && argv[0] &&
-			  spawn_capture(&spawn, &output, &ignored) &&
-			  span_equal(span_trim(buf_span(&output.text)), buf_span(&id));
+	const bool answered = argv[0] && blob >= 0 && fd_write(blob, span_make(header, strlen(header) + 1)) &&
+			      fd_write(blob, content) && lseek(blob, 0, SEEK_SET) == 0 &&
+			      spawn_capture(&spawn, &output, &ignored) && output.status == 0;
+	buf_add(ids, buf_span(&output.text));
 	buf_free(&output.text);
-	return same;
+	return answered;
+}
+
+/* The ids that `git add` may give a file: as it is, and with the line ends of `core.autocrlf` or `text`. */
+static bool find_ids(const struct plan *plan, const char *path, struct buf *ids)
+{
+	AUTO_BUF struct buf text = { 0 };
+	AUTO_BUF struct buf converted = { 0 };
+	if (!router_read(&plan->draft->router, path, MASKED_FILE_MAX, &text))
+		return false;
+	for (size_t i = 0; i < text.len; i++)
+		if (text.ptr[i] != '\r' || text.ptr[i + 1] != '\n')
+			buf_add_char(&converted, text.ptr[i]);
+	return add_blob_id(plan, buf_span(&text), ids) &&
+	       (converted.len == text.len || add_blob_id(plan, buf_span(&converted), ids));
+}
+
+/*
+ * Whether the index holds the file's real content, which no sandbox that saw only a mask can have put there.
+ * Only a no is cached: after a yes, the question is not asked again.
+ */
+static bool is_added_whole(const struct plan *plan, const struct candidate *candidate)
+{
+	const char *const path = candidate->route.path;
+	const char *const name = arena_printf(plan->draft->arena, "git-differs-%016" PRIx64, span_hash(span_of(path)));
+	AUTO_BUF struct buf added = { 0 };
+	AUTO_BUF struct buf stamp = { 0 };
+	AUTO_BUF struct buf ids = { 0 };
+	for (size_t i = 0; i < id_size(plan); i++)
+		buf_printf(&added, "%02x", candidate->entry->id[i]);
+	buf_add(&stamp, buf_span(&added));
+	cache_stamp_file(&stamp, path);
+	if (candidate->mask.kind != MOUNT_TEXT || cache_get(plan->caller, name, &stamp, &ids) ||
+	    !find_ids(plan, path, &ids))
+		return false;
+	if (strstr(buf_text(&ids), buf_text(&added)))
+		return true;
+	cache_put(plan->caller, name, &stamp, SPAN(""));
+	return false;
 }
 
 /* Most projects track one, with made-up values, so its finding goes to the log alone. */
