@@ -5,6 +5,7 @@ import re
 import resource
 import shutil
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from gate_help import events, python, resume, says
@@ -55,6 +56,34 @@ def test_a_token_in_a_path_is_neither_logged_nor_said(box, net):
     logged = [event["detail"] for event in box.audit() if event["event"] == "request"]
     assert logged == [f"GET /{top}/{'*' * 40}/{'*' * 40}/x" for top in ("v1", "v2")]
     assert logged[1] in result.stderr and token not in result.stderr
+
+
+def test_a_revealed_value_is_neither_logged_nor_said(box, net):
+    site = net.serve("api.test")
+    shown = {
+        "WORD": "Hush-Hush7",
+        "ODD": "hush/100%25 é+x",
+        "ASKING": "hush42?more",
+        "HOOK": "https://a-long-name-for-hooks.test/services/hush0123456789abcdef",
+    }
+    script = f"""
+        get() {{ curl -s -H "Authorization: Bearer $KEY" "https://api.test/$1"; }}
+        for top in v1 v2; do
+            get $top/$WORD/end; get $top/{quote(shown["ODD"], safe="")}; get $top/$ASKING; get $top/${{HOOK##*/}}
+            get $top/{"x" * 498}$WORD; get $top/hush0123456789ab
+        done
+        curl -s https://$WORD.b.test $HOOK; mkdir -p .claude/hooks; touch .claude/hooks/$WORD
+        cp /run/ambit/refusals.txt .
+    """
+    flags = ["--secret", "KEY@api.test/v1", *(f"--reveal={name}" for name in shown)]
+    result = box.sh(script, *flags, env={"KEY": "made-up-private-0123456789", **shown})
+    assert ["hush" in request.path.lower() for request in site.requests] == [True] * 5  # %2F is refused
+    told = [result.stderr, box.ambit("log", "--json").ok(), (box.work / "refusals.txt").read_text()]
+    for text in (*told, box.ambit("log", "--suggest").ok()):
+        assert "hush" not in text.lower()
+        for kept in (f"GET /v2/{'*' * 10}/end", f"{'*' * 10}.b.test", "a-long-name-for-hooks.test"):
+            assert kept in text
+    assert {event["subject"] for event in box.audit() if event["event"] == "reveal"} == set(shown)
 
 
 def test_a_file_named_like_a_run_does_not_stand_for_its_log(box):

@@ -1,10 +1,10 @@
 #include "audit/audit.h"
 
+#include "audit/conceal.h"
 #include "audit/runs.h"
 #include "audit/summary.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "env/detect.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -40,6 +40,7 @@ struct audit {
 	bool torn; /* the last write failed, perhaps within a line */
 	size_t size;
 	size_t spent[AUDIT_KINDS][2];
+	struct concealed concealed;
 	struct table index;
 	struct tally *first;
 	struct tally **last;
@@ -176,6 +177,11 @@ void audit_share_refusals(struct audit *audit, int fd)
 	audit->refusals = fd;
 }
 
+void audit_conceal(struct audit *audit, struct span value)
+{
+	conceal_add(&audit->arena, &audit->concealed, value);
+}
+
 static struct span clipped(const char *text)
 {
 	return text ? span_make(text, strnlen(text, TEXT_MAX)) : SPAN("");
@@ -253,17 +259,12 @@ static struct span key_of(const struct audit_event *event, struct buf *key)
 	return buf_span(key);
 }
 
-/* A command may put a token that it was shown, or found, in a path or a file's name. */
-static const char *without_tokens(struct arena *arena, const char *text)
+/* A command may put a secret that it was shown, or found, in a path or a name. It does not choose a credential's. */
+static void conceal(const struct audit *audit, struct arena *arena, struct audit_event *event)
 {
-	struct detection token;
-	char *copy = NULL;
-	for (struct span rest = span_of(text); detect_value(rest, &token);) {
-		copy = copy ? copy : arena_copy(arena, span_of(text));
-		memset(copy + (token.found.ptr - text), '*', token.found.len);
-		rest = span_skip(rest, (size_t)(token.found.ptr - rest.ptr) + token.found.len);
-	}
-	return copy ? copy : text;
+	const char **const texts[] = { &event->subject, &event->detail, &event->reason, &event->fix };
+	for (size_t i = 0; i < COUNT(texts); i++)
+		*texts[i] = conceal_text(arena, &audit->concealed, *texts[i], clipped(*texts[i]).len == TEXT_MAX);
 }
 
 static struct tally *tally_add(struct audit *audit, const struct audit_event *event)
@@ -277,7 +278,8 @@ static struct tally *tally_add(struct audit *audit, const struct audit_event *ev
 	const char **const texts[] = { &own->subject, &own->detail, &own->credential, &own->reason, &own->fix };
 	const char *text = kept + 1;
 	for (size_t i = 0; i < COUNT(texts); i++, text += strlen(text) + 1)
-		*texts[i] = without_tokens(&audit->arena, text);
+		*texts[i] = text;
+	conceal(audit, &audit->arena, own);
 	*audit->last = tally;
 	audit->last = &tally->next;
 
@@ -309,15 +311,26 @@ static struct tally *tally_of(struct audit *audit, const struct audit_event *eve
 	}
 }
 
-bool audit_record(struct audit *audit, const struct audit_event *event)
+/* Tells the sandbox of a refusal, and stderr of what is to be echoed. */
+static void announce(struct audit *audit, struct audit_event event)
 {
-	if (event->refused && audit->refusals >= 0)
-		summary_share(event, &audit->recent, audit->refusals);
-	if (audit->echo && (event->kind == AUDIT_HOST || event->kind == AUDIT_FAULT)) {
+	AUTO_ARENA struct arena scratch = { 0 };
+	const bool share = event.refused && audit->refusals >= 0;
+	const bool echo = audit->echo && (event.kind == AUDIT_HOST || event.kind == AUDIT_FAULT);
+	if (share || echo)
+		conceal(audit, &scratch, &event);
+	if (share)
+		summary_share(&event, &audit->recent, audit->refusals);
+	if (echo) {
 		buf_resize(&audit->text, 0);
-		summary_describe(event, &audit->text);
+		summary_describe(&event, &audit->text);
 		say("%s", buf_text(&audit->text));
 	}
+}
+
+bool audit_record(struct audit *audit, const struct audit_event *event)
+{
+	announce(audit, *event);
 	struct tally *const tally = tally_of(audit, event);
 	const struct tally before = *tally;
 	const uint64_t count = event->count > 0 ? event->count : 1;

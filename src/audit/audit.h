@@ -56,6 +56,8 @@ void audit_echo(struct audit *audit);
 const char *audit_control_path(const struct audit *audit);
 /* From now on, keeps the recent refusals in this file, for the sandbox to read. Takes `fd`. */
 void audit_share_refusals(struct audit *audit, int fd);
+/* From now on, stars out a value that the command knows. Borrows it. */
+void audit_conceal(struct audit *audit, struct span value);
 /* False if the log cannot be written; what the event would have allowed must then not happen. */
 bool audit_record(struct audit *audit, const struct audit_event *event);
 /* Writes what is pending and the exit event, says the summary unless `quiet`, and frees. Accepts NULL. */

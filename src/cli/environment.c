@@ -146,6 +146,14 @@ bool environment_build(struct environment *environment, const struct caller *cal
 	return built;
 }
 
+static void conceal_revealed(const struct environment *environment, struct audit *audit)
+{
+	for (size_t i = 0; i < environment->variables.count; i++)
+		if (environment->variables.items[i].revealed)
+			audit_conceal(audit,
+				      span_of(variables_get(environment->envp, environment->variables.items[i].name)));
+}
+
 bool environment_record(const struct environment *environment, struct audit *audit)
 {
 	/* Secrets that nothing would have passed are no news: they share one event, outside the summary. */
@@ -168,7 +176,10 @@ bool environment_record(const struct environment *environment, struct audit *aud
 		}
 	}
 	unlisted.subject = buf_text(&names);
-	return unlisted.count == 0 || audit_record(audit, &unlisted);
+	const bool recorded = unlisted.count == 0 || audit_record(audit, &unlisted);
+	/* Last, or a value such as "postgres" would be starred out of its own name. */
+	conceal_revealed(environment, audit);
+	return recorded;
 }
 
 void environment_free(struct environment *environment)

@@ -24,6 +24,6 @@ struct environment {
 /* Without a `plan` it is for `ambit env`: proxy and CA variables pass too. Without `fetch`, reads no stored value. */
 MUST_USE bool environment_build(struct environment *environment, const struct caller *caller,
 				const struct policy *policy, const struct plan *plan, bool fetch, struct error *err);
-/* Records the findings and what was revealed. */
+/* Records the findings and what was revealed, whose values the log then borrows, to leave them out. */
 MUST_USE bool environment_record(const struct environment *environment, struct audit *audit);
 void environment_free(struct environment *environment);

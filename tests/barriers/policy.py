@@ -100,10 +100,17 @@ BARRIERS = [
     ),
     (
         "A token in a request's path is not logged",
-        "src/audit/audit.c",
-        "memset(copy + (token.found.ptr - text), '*', token.found.len);",
+        "src/audit/conceal.c",
+        "copy = star(arena, text, copy, token.found);",
         "",
         "tests/test_log.py::test_a_token_in_a_path_is_neither_logged_nor_said",
+    ),
+    (
+        "A revealed value in a path or a name is not logged",
+        "src/cli/environment.c",
+        "if (environment->variables.items[i].revealed)",
+        "if (false)",
+        "tests/test_log.py::test_a_revealed_value_is_neither_logged_nor_said",
     ),
     (
         "No file that the command makes stands for its log",
