@@ -5,6 +5,8 @@ import os
 import shlex
 
 import pytest
+from places import shell
+from world.box import wait_for
 
 pytest_plugins = ["world.github"]
 
@@ -218,6 +220,17 @@ def test_ssh_remotes_go_over_https(box, github, app, url):
     assert github.refs(APP)["refs/heads/main"] == box.git("rev-parse", "HEAD").strip()
 
 
+def test_pushes_of_a_sha256_repository(box, github):
+    github.create_repo(APP, ids="sha256")
+    box.write("~/.gitconfig", "[user]\nname = Tester\nemail = tester@example.test\n")
+    clone(box, github, "--depth=1")
+    assert_push_refused(box, github, f"{COMMIT} && git push origin main", TASKS, "allow it with --branch main")
+    box.sh("git push origin HEAD:refs/heads/task/1", *TASKS).ok()
+    assert len(github.refs(APP)["refs/heads/task/1"]) == 64
+    box.sh("git fetch && git push origin :task/1", *TASKS).ok()
+    assert list(github.refs(APP)) == ["refs/heads/main"]
+
+
 def test_lfs(box, github, app):
     lfs = ("--allow", "@github-lfs")
     box.git("lfs", "install", "--local")
@@ -232,6 +245,36 @@ def test_lfs(box, github, app):
     assert list(github.lfs_objects.values()) == [b"large data\n"]
     script = "rm -r data.bin .git/lfs/objects && git checkout -q data.bin && cat data.bin"
     assert box.sh(script, *BOARD, *lfs).ok() == "large data\n"
+
+
+@pytest.mark.parametrize("later", [False, True])
+def test_lfs_that_is_first_used_inside(box, github, app, later):
+    flags = (*WRITE, "--allow", "@github-lfs")
+    box.write(".git/hooks/commit-msg", '#!/bin/sh\necho Checked >> "$1"\n', 0o755)
+    hooks = sorted((box.work / ".git/hooks").iterdir())
+    process, ask = shell(box, *flags)
+    assert ask("git config core.hooksPath") == ""
+    ask("git lfs install; git lfs track '*.bin'; echo large > data.bin; git add .")
+    wait_for(lambda: ask("git config core.hooksPath"))
+    assert ask("git commit -qm Data && git log -1 --format=%B") == "Data Checked"
+    assert ask("git init -q /tmp/other && git -C /tmp/other config core.hooksPath") == ""
+    if later:
+        process.finish()
+        box.sh('git push -q && ! touch "$(git config core.hooksPath)/pre-push"', *flags, "--home=temp").ok()
+    else:
+        assert ask("git push -q; echo $?").endswith("0")
+    assert list(github.lfs_objects.values()) == [b"large\n"]
+    assert sorted((box.work / ".git/hooks").iterdir()) == hooks
+
+
+def test_the_hook_for_lfs_is_written_through_no_link(box, app):
+    process, ask = shell(box)
+    ask("mkdir .git/lfs")
+    folder = wait_for(lambda: ask("git config core.hooksPath"))
+    ask(f"rm -r {folder} .git/lfs; ln -s {box.tmp} {folder}")
+    process.finish()
+    assert "cannot make" in box.sh("mkdir .git/lfs; exec sleep 50").stderr
+    assert not (box.tmp / "pre-push").exists()
 
 
 def test_gh_issue_and_label(box, github, app):

@@ -67,6 +67,7 @@ struct draft {
 	struct strings git_settings; /* the parts of git's settings file inside */
 	struct strings branches;     /* that those give something to pull */
 	struct mount git_settings_file;
+	bool has_lfs; /* the repository has been seen to use it */
 	LIST(struct redirect) redirects;
 	LIST(struct runnable) runnable;
 	struct strings runnable_found;
@@ -117,8 +118,14 @@ void git_guard_add(struct plan *plan, enum mount_kind kind);
 
 /* gitsetup.c. Once the rules are settled. */
 void git_setup_add(struct plan *plan);
-/* New settings to mount if the current branch has changed to one that they lack; else NULL. */
+/* Appends a setting as a config file has it. */
+void git_setup_format(struct buf *out, const char *key, struct span value);
+/* New settings to mount if a change of branch, or the first use of LFS, calls for them; else NULL. */
 const struct mount *git_setup_follow_branch(struct plan *plan);
+
+/* gitlfs.c. Each gives git the hook that LFS needs, if it lacks it: at launch, and (returning whether) in the run. */
+void git_lfs_add(struct plan *plan, struct origin origin);
+bool git_lfs_follow(struct plan *plan);
 
 /* runnable.c */
 /* Adds the files below `folder` that match. Each part of `pattern` may hold one "*". */

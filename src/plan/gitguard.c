@@ -121,6 +121,7 @@ static void follow_settings(struct walk *walk, const char *path, const struct gi
 
 static struct git_settings guard_config(struct walk *walk, const struct visit *gitdir, const char *name)
 {
+	const struct repo *const repo = &walk->plan->draft->repo;
 	const struct route route = find(walk, gitdir->path, name);
 	/* Only a git directory that was found under modules/ has no known top. */
 	mask_function *const mask = gitdir->top ? mask_git_config : mask_submodule_config;
@@ -136,7 +137,9 @@ static struct git_settings guard_config(struct walk *walk, const struct visit *g
 				   .origin = guard_origin,
 				   .mask = mask });
 	workfiles_mask(walk->plan, route.path, mask);
-	if (!repo_read_config(walk->plan, route.path, &settings))
+	if (repo->gitdir && strcmp(route.path, path_join(walk->arena, repo->common, "config")) == 0)
+		settings = repo->settings;
+	else if (!repo_read_config(walk->plan, route.path, &settings))
 		return settings;
 	const char *const tree = git_settings_get(&settings, "core", "worktree");
 	const char *const top = tree ? find(walk, gitdir->path, tree).path : gitdir->top;

@@ -29,7 +29,7 @@ static void add_quoted(struct buf *out, struct span text)
 	buf_add_char(out, '"');
 }
 
-static void add_setting(struct buf *out, const char *key, struct span value)
+void git_setup_format(struct buf *out, const char *key, struct span value)
 {
 	const char *const first = strchr(key, '.');
 	const char *const last = strrchr(key, '.');
@@ -46,7 +46,7 @@ static void add_setting(struct buf *out, const char *key, struct span value)
 void plan_git_config(struct plan *plan, const char *key, const char *value)
 {
 	AUTO_BUF struct buf setting = { 0 };
-	add_setting(&setting, key, span_of(value));
+	git_setup_format(&setting, key, span_of(value));
 	strings_add(plan->draft->arena, &plan->draft->git_settings, arena_copy(plan->draft->arena, buf_span(&setting)));
 }
 
@@ -61,10 +61,10 @@ static struct span next_field(struct span *rest)
 /* What `git lfs install` sets. Without it, a commit would take a large file whole. */
 static void add_lfs_filter(struct buf *out)
 {
-	add_setting(out, "filter.lfs.clean", SPAN("git-lfs clean -- %f"));
-	add_setting(out, "filter.lfs.smudge", SPAN("git-lfs smudge -- %f"));
-	add_setting(out, "filter.lfs.process", SPAN("git-lfs filter-process"));
-	add_setting(out, "filter.lfs.required", SPAN("true"));
+	git_setup_format(out, "filter.lfs.clean", SPAN("git-lfs clean -- %f"));
+	git_setup_format(out, "filter.lfs.smudge", SPAN("git-lfs smudge -- %f"));
+	git_setup_format(out, "filter.lfs.process", SPAN("git-lfs filter-process"));
+	git_setup_format(out, "filter.lfs.required", SPAN("true"));
 }
 
 /*
@@ -96,7 +96,7 @@ static bool ask_identity(struct plan *plan, struct buf *identity, struct buf *fi
 		if (!span_is(scope, "global") || !span_eat(&file, SPAN("file:")))
 			continue;
 		if (span_is(key, "user.name") || span_is(key, "user.email"))
-			add_setting(identity, arena_copy(arena, key), value);
+			git_setup_format(identity, arena_copy(arena, key), value);
 		if (span_is(key, "filter.lfs.clean"))
 			add_lfs_filter(identity);
 		if (!span_equal(file, last))
@@ -201,7 +201,8 @@ static const struct mount *write_settings(struct draft *draft)
 
 const struct mount *git_setup_follow_branch(struct plan *plan)
 {
-	return add_current_branch(plan) ? write_settings(plan->draft) : NULL;
+	const bool hooked = git_lfs_follow(plan);
+	return add_current_branch(plan) || hooked ? write_settings(plan->draft) : NULL;
 }
 
 static void add_ignore_pattern(struct buf *out, const char *name)
@@ -237,18 +238,19 @@ void git_setup_add(struct plan *plan)
 {
 	struct draft *const draft = plan->draft;
 	AUTO_BUF struct buf text = { 0 };
-	add_setting(&text, "include.path", SPAN("/etc/gitconfig"));
+	git_setup_format(&text, "include.path", SPAN("/etc/gitconfig"));
 	/* .git/config is read-only, so a new branch must get by without an upstream recorded there. */
-	add_setting(&text, "push.default", SPAN("current"));
-	add_setting(&text, "branch.autoSetupMerge", SPAN("false"));
+	git_setup_format(&text, "push.default", SPAN("current"));
+	git_setup_format(&text, "branch.autoSetupMerge", SPAN("false"));
 	/* gc fails on other worktrees' read-only entries unless it leaves them to the host. */
-	add_setting(&text, "gc.reflogExpire", SPAN("never"));
-	add_setting(&text, "gc.reflogExpireUnreachable", SPAN("never"));
-	add_setting(&text, "gc.worktreePruneExpire", SPAN("never"));
+	git_setup_format(&text, "gc.reflogExpire", SPAN("never"));
+	git_setup_format(&text, "gc.reflogExpireUnreachable", SPAN("never"));
+	git_setup_format(&text, "gc.worktreePruneExpire", SPAN("never"));
 	/* In the background, it would be killed when the run ends, and leave its locks behind. */
-	add_setting(&text, "gc.autoDetach", SPAN("false"));
+	git_setup_format(&text, "gc.autoDetach", SPAN("false"));
 	add_identity(plan, &text);
 	ignore_covered(plan);
+	git_lfs_add(plan, settings_origin);
 	add_current_branch(plan);
 	draft->git_settings_file = (struct mount){
 		.kind = MOUNT_TEXT, .path = SETTINGS_FILE, .text = buf_span(&text), .origin = settings_origin

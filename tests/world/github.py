@@ -47,11 +47,11 @@ class GitHub:
         net.serve("api.github.com", self.serve_api)
         net.serve("lfs.github.com", self.serve_lfs_object)
 
-    def create_repo(self, name: str, *, private: bool = True, empty: bool = False) -> str:
+    def create_repo(self, name: str, *, private: bool = True, empty: bool = False, ids: str = "sha1") -> str:
         """Makes `owner/name`, with a README.md on main unless it is to be empty. Returns its URL."""
         path = self.folder / f"{name.lower()}.git"
         path.mkdir(parents=True)
-        git(path, "init", "--quiet", "--bare", "--template=", "--initial-branch=main")
+        git(path, "init", "--quiet", "--bare", "--template=", "--initial-branch=main", f"--object-format={ids}")
         with (path / "config").open("a") as config:
             config.write(REPO_CONFIG)
         self.api.add_repo(name, path, private)
