@@ -77,6 +77,24 @@ def test_only_the_secrets_change_and_undo_brings_them_back(user, name, saved):
     assert "no placeholder" in user.secret("migrate", name, "--undo").stdout
 
 
+def test_undo_brings_back_the_escapes_of_json(user):
+    path = user.work / "mcp.json"
+    for written in (r"made-up\/a/b\u002B\u003d\u0041\"\\\u0022", r"made-up/a\/b+=A\"\\\""):
+        text = server(value="<>").replace("<>", written)
+        user.write(path, text)
+        user.secret("migrate", path)
+        assert user.value("ACME_TOKEN") == 'made-up/a/b+=A"\\"'
+        assert user.holders("made-up") == {user.store / "ACME_TOKEN"}
+        moved = path.read_text()
+        user.secret("migrate", path, "--undo")
+        assert path.read_text() == text
+        user.secret("migrate", path)  # leaves a receipt with this spelling
+    user.set("ACME_TOKEN", "made-up/rotated")
+    path.write_text(moved)
+    user.secret("migrate", path, "--undo")
+    assert path.read_text() == server(value="made-up/rotated")
+
+
 def test_the_receipt_has_the_facts_and_the_form_of_version_1(user):
     path = user.write(".env", f"ACME_TOKEN={VALUE}\n")
     user.secret("migrate", ".env", "--host", "mcp.example.test")
@@ -252,7 +270,7 @@ def test_an_edit_through_a_hard_link_after_a_kill_is_kept(user):
     path = user.write("mcp.json", server())
     twin = user.work / "twin"
     os.link(path, twin)
-    user.secret("migrate", path, before=injecting(user, "ftruncate", 1, "signal=KILL"), status=-signal.SIGKILL)
+    user.secret("migrate", path, before=alone(user, "ftruncate", 1), status=-signal.SIGKILL)
     twin.write_text(twin.read_text() + "// edit")
     assert "make the two equal" in user.secret("migrate", path, status=125).stderr
     path.write_text(twin.read_text())
@@ -336,6 +354,11 @@ def injecting(user, call, number, fault):
     return ["strace", "-o", user.root / "trace", "-e", f"inject={call}:{fault}:when={number}"]
 
 
+def alone(user, call, number, name="KILL"):
+    """Sends a signal with no process standing by. KILL is then as good as a power cut."""
+    return [*injecting(user, call, number, f"signal={name}"), "-f", "-e", "inject=/^p?poll$:signal=KILL"]
+
+
 def steps(user, undo, twin=None):
     """Yields each system call that works on a file, from the lock onwards, with all set back as it was before."""
     args = ["migrate", "mcp.json", *(["--undo"] if undo else [])]
@@ -365,7 +388,8 @@ def test_a_fault_at_any_step_loses_nothing(user, undo, fault):
     path = user.work / "mcp.json"
     states = set()
     for args, call, number in steps(user, undo):
-        result = user.secret(*args, before=injecting(user, call, number, fault), status=None)
+        before = alone(user, call, number) if fault == "signal=KILL" else injecting(user, call, number, fault)
+        result = user.secret(*args, before=before, status=None)
         assert result.returncode in ((-signal.SIGKILL,) if fault == "signal=KILL" else (0, 125)), (call, number)
         states.add(path.read_bytes())
         if path.read_bytes() != plain(VS_CODE):
@@ -382,7 +406,7 @@ def test_a_fault_at_any_step_loses_nothing(user, undo, fault):
 def test_a_kill_at_any_step_parts_no_hard_link(user, undo):
     path, twin = user.work / "mcp.json", user.work / "twin"
     for args, call, number in steps(user, undo, twin):
-        user.secret(*args, before=injecting(user, call, number, "signal=KILL"), status=-signal.SIGKILL)
+        user.secret(*args, before=alone(user, call, number), status=-signal.SIGKILL)
         assert {path.read_bytes(), twin.read_bytes().rstrip() + b"\n"} <= {plain(VS_CODE), migrated(VS_CODE)}
         user.secret(*args)
         assert path.read_bytes() == (plain if undo else migrated)(VS_CODE), (call, number)
@@ -390,10 +414,17 @@ def test_a_kill_at_any_step_parts_no_hard_link(user, undo):
         assert sorted(user.work.iterdir()) == [path, twin]
 
 
-def test_an_interrupt_at_any_step_leaves_no_copy(user):
-    for args, call, number in steps(user, undo=False):
-        user.secret(*args, before=injecting(user, call, number, "signal=TERM"), status=-signal.SIGTERM)
-        assert list(user.work.iterdir()) == [user.work / "mcp.json"], (call, number)
+@pytest.mark.parametrize(
+    ("name", "undo", "linked"),
+    [("TERM", False, False), ("KILL", False, False), ("KILL", True, False), ("KILL", False, True)],
+)
+def test_an_interrupt_at_any_step_leaves_no_copy(user, name, undo, linked):
+    path, twin = user.work / "mcp.json", user.work / "twin" if linked else None
+    for args, call, number in steps(user, undo, twin):
+        before = injecting(user, call, number, "signal=KILL") if name == "KILL" else alone(user, call, number, name)
+        user.secret(*args, before=before, status=-signal.Signals[f"SIG{name}"])
+        assert set(user.work.iterdir()) == {path, twin or path}, (call, number)
+        assert path.samefile(twin or path)
 
 
 @pytest.mark.parametrize("by_rename", [False, True])

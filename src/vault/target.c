@@ -1,14 +1,17 @@
 #include "vault/target.h"
 
 #include "base/file.h"
+#include "base/spawn.h"
 #include "vault/scan.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -226,6 +229,15 @@ static bool reserve(const struct target *target, size_t size)
 	return fd >= 0 && (fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)size) == 0 || errno == EOPNOTSUPP);
 }
 
+static bool settle_afresh(const struct target *target, struct error *err)
+{
+	struct target next = { .path = target->path, .draft = target->draft, .folder = target->folder, .file = -1 };
+	const bool settled = target_settle(&next, err);
+	next.folder = -1;
+	target_close(&next);
+	return settled && (fsync(target->folder) == 0 || fail_errno(err, NULL, "cannot sync %s", target->path));
+}
+
 static bool replace(const struct target *target, struct span text, struct error *err)
 {
 	bool keep_draft = false;
@@ -235,21 +247,36 @@ static bool replace(const struct target *target, struct span text, struct error 
 			unlinkat(target->folder, target->draft, 0);
 		return false;
 	}
-	struct target next = { .path = target->path, .draft = target->draft, .folder = target->folder, .file = -1 };
-	const bool settled = target_settle(&next, err);
-	next.folder = -1;
-	target_close(&next);
-	return settled && (fsync(target->folder) == 0 || fail_errno(err, NULL, "cannot sync %s", target->path));
+	return settle_afresh(target, err);
 }
 
-/* Signals wait, or Ctrl-C could leave the old text under the draft's name. */
+struct standby {
+	const struct target *target;
+	struct pollfd parent;
+};
+
+/* Acts only if its parent is killed. It shares the store's lock, so the next migration waits for it. */
+static int stand_by(void *context)
+{
+	struct standby *const standby = context;
+	struct error err;
+	return poll(&standby->parent, 1, -1) <= 0 || settle_afresh(standby->target, &err) ? 0 : error_report(&err);
+}
+
+/* No secret may stay under the draft's name. So signals wait, and for SIGKILL a process in another group stands by. */
 bool target_replace(const struct target *target, struct span text, struct error *err)
 {
 	sigset_t all;
 	sigset_t before;
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &before);
-	const bool replaced = replace(target, text, err);
+	AUTO_FD int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
+	const pid_t other =
+		self < 0 ? -1 : spawn_process(0, stand_by, &(struct standby){ target, { self, POLLIN, 0 } });
+	const bool replaced =
+		other > 0 && setpgid(other, other) == 0 ? replace(target, text, err) : fail_to_replace(target, err);
+	if (other > 0 && kill(other, SIGKILL) == 0)
+		spawn_wait(other);
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	return replaced;
 }

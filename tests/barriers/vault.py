@@ -97,6 +97,13 @@ BARRIERS = [
         MIGRATE + "an_interrupt_at_any_step_leaves_no_copy",
     ),
     (
+        "Migration leaves no plain copy of a secret",
+        "src/vault/target.c",
+        "poll(&standby->parent, 1, -1) <= 0",
+        "true",
+        MIGRATE + "an_interrupt_at_any_step_leaves_no_copy",
+    ),
+    (
         "A planted hard link gets no secret from a migration or an undo",
         "src/vault/target.c",
         "!may_rejoin(target, draft))",
@@ -120,8 +127,8 @@ BARRIERS = [
     (
         "A planted placeholder gets no secret from an undo",
         "src/vault/receipt.c",
-        "buf_text(&start)) != NULL;",
-        "buf_text(&start)) != NULL || true;",
+        "return entry != NULL;",
+        "return true;",
         MIGRATE + "undo_hands_out_nothing_for_a_planted_placeholder",
     ),
 ]
