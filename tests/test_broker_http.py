@@ -146,6 +146,19 @@ def test_ambiguous_framing_is_refused(net, sandbox, fields, body):
     assert whole == [b"control"]
 
 
+def test_any_method_in_capitals_is_judged_like_the_others(net, sandbox):
+    site, run = net.serve(HOST), sandbox()
+    for method in ("QUERY", "VERSION-CONTROL"):
+        assert run.ask(f"{method} /", body="x").status == 200
+        assert (site.requests[-1].method, site.requests[-1].body) == (method, b"x")
+    assert run.ask("QUERY /", body="x", signed=False).status == run.ask("TRACK /").status == 403
+    assert run.ask(f"CONNECT {HOST}:443").status == 403
+    for line in ("trace /", "A" * 33 + " /", " /"):
+        response = run.ask(line)
+        assert (response.status, "capital letters" in response.text) == (400, True)
+    assert len(site.requests) == 2
+
+
 def test_head_has_a_limit(net, sandbox):
     net.serve(HOST)
     run = sandbox()

@@ -186,7 +186,7 @@ static const char *take_head(struct http *http)
 	size_t codings = 0;
 	http->head_len = http->fields.len;
 	http->overhead = 0;
-	http->method = request ? span_of(llhttp_method_name(parser->method)) : SPAN("");
+	http->method = span_make(http->method_text, http->method_len);
 	http->status = parser->status_code;
 	http->has_length = parser->flags & F_CONTENT_LENGTH;
 	http->length = parser->content_length;
@@ -222,10 +222,34 @@ static bool has_plain_lines(struct http *http, struct span bytes)
 	return plain;
 }
 
+/*
+ * llhttp takes only the methods that its release knows, so the method is read here and llhttp is told another.
+ * It must be in capitals, as all registered ones are: a server that ignores case would take "trace" for TRACE.
+ */
+static bool take_method(struct http *http, struct span *rest)
+{
+	for (; rest->len > 0 && rest->ptr[0] != ' '; *rest = span_skip(*rest, 1)) {
+		const char c = rest->ptr[0];
+		if (http->method_len == 0 && (c == '\r' || c == '\n'))
+			continue;
+		if (http->method_len == HTTP_METHOD_MAX || ((c < 'A' || c > 'Z') && c != '-' && c != '_'))
+			return false;
+		http->method_text[http->method_len++] = c;
+	}
+	http->past_method = rest->len > 0;
+	const bool connect = span_is(span_make(http->method_text, http->method_len), "CONNECT");
+	const struct span told = connect ? SPAN("CONNECT") : SPAN("GET");
+	return !http->past_method ||
+	       (http->method_len > 0 && llhttp_execute(&http->parser, told.ptr, told.len) == HPE_OK);
+}
+
 static const char *parse(struct http *http, struct span *input)
 {
 	const bool in_head = http->state == HTTP_IN_HEAD;
-	const llhttp_errno_t result = llhttp_execute(&http->parser, input->ptr, input->len);
+	struct span rest = *input;
+	if (http->parser.type == HTTP_REQUEST && !http->past_method && !take_method(http, &rest))
+		return "it does not start with a method, of up to 32 capital letters";
+	const llhttp_errno_t result = llhttp_execute(&http->parser, rest.ptr, rest.len);
 	if (result != HPE_OK && result != HPE_PAUSED)
 		return llhttp_get_error_reason(&http->parser);
 	const size_t taken = result == HPE_OK ? input->len : (size_t)(llhttp_get_error_pos(&http->parser) - input->ptr);

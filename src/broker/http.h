@@ -7,6 +7,7 @@
 
 enum {
 	HTTP_HEAD_MAX = 64 * 1024, /* also for trailers, and for what stands between two chunks */
+	HTTP_METHOD_MAX = 32,
 };
 
 enum http_framing {
@@ -43,6 +44,9 @@ struct http {
 
 	llhttp_t parser;
 	bool answers_head;
+	bool past_method;
+	size_t method_len;
+	char method_text[HTTP_METHOD_MAX];
 	struct buf fields; /* name, NUL, value, NUL; the trailers follow the head's */
 	size_t head_len;
 	size_t overhead;
