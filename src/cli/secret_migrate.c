@@ -2,13 +2,13 @@
 #include "cli/options.h"
 #include "cli/secret.h"
 #include "env/detect.h"
+#include "plan/mask.h"
 #include "vault/migrate.h"
 
 enum {
 	EXIT_SOME_LEFT = 1,
 	OTHERS_SHOWN_MAX = 20,
-	COPY_MIN = 12,     /* a shorter value may well occur twice by chance */
-	LABELLED_MIN = 16, /* longer than a date with its hour, as under "firstTokenDate" */
+	COPY_MIN = 12, /* a shorter value may well occur twice by chance */
 };
 
 struct request {
@@ -90,57 +90,11 @@ static bool report_slots(const struct migration *migration, const char *path)
 	return left;
 }
 
-/* Takes from *text its start, as far as that is, or is not, what tokens and names are made of. */
-static struct span take_run(struct span *text, bool word)
-{
-	size_t len = 0;
-	while (len < text->len && (char_is_alnum(text->ptr[len]) || strchr("-._~+/", text->ptr[len])) == word)
-		len++;
-	const struct span run = span_head(*text, len);
-	*text = span_skip(*text, len);
-	return run;
-}
-
-static size_t count_of(struct span text, const char *characters)
-{
-	size_t count = 0;
-	for (size_t i = 0; i < text.len; i++)
-		count += strchr(characters, text.ptr[i]) != NULL;
-	return count;
-}
-
-/* As in `Bearer WORD`, `"--api-key", "WORD"`, `?apiKey=WORD` and `"clientSecret": "WORD"`. */
-static bool introduces_secret(struct span label, struct span gap, struct span word)
-{
-	if (word.len < COPY_MIN || count_of(word, "0123456789") == 0 || detect_harmless(word))
-		return false;
-	if (span_equal_fold(label, SPAN("Bearer")))
-		return span_is(gap, " ");
-	const bool is_flag = span_starts(label, SPAN("--"));
-	const bool joins = is_flag ? count_of(gap, " \t\"'=,\r\n") == gap.len
-				   : count_of(gap, " \t\"'=:") == gap.len && count_of(gap, "=:") > 0;
-	return joins && word.len >= LABELLED_MIN && !strchr("/.~", word.ptr[0]) && !span_starts(word, SPAN("--")) &&
-	       count_of(label, "/") == 0 && detect_name(label);
-}
-
-/* The first word that the one before it calls a secret, or none. */
-static struct span find_labelled(struct span text)
-{
-	for (struct span label = SPAN(""); text.len > 0;) {
-		const struct span gap = take_run(&text, false);
-		const struct span word = take_run(&text, true);
-		if (introduces_secret(label, gap, word))
-			return word;
-		label = word;
-	}
-	return SPAN("");
-}
-
 /* The first token that shows itself as one in `text`, or the first copy of one of the file's secrets. */
 static bool find_other(const struct scan *scan, struct span text, struct detection *other)
 {
 	bool found = detect_value(text, other);
-	const struct span labelled = find_labelled(text);
+	const struct span labelled = mask_find_labelled(text);
 	if (labelled.len > 0 && (!found || labelled.ptr < other->found.ptr))
 		*other = (struct detection){ labelled, "a secret", NULL };
 	found = found || labelled.len > 0;

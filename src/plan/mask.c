@@ -6,6 +6,8 @@
 
 enum {
 	LOGIN_LENGTH_MAX = 19, /* a longer user name in a URL is taken for a token */
+	BEARER_MIN = 12,
+	LABELLED_MIN = 16, /* longer than a date with its hour, as under "firstTokenDate" */
 };
 
 /* Copies *rest up to `part`, which lies within it, and puts `instead` in the place of `part`. */
@@ -106,29 +108,33 @@ static void mask_comments(struct span text, struct buf *out)
 	}
 }
 
-static bool fits_name(char c)
-{
-	return char_is_alnum(c) || c == '_' || c == '-' || c == '.';
-}
-
-static size_t count_blanks(struct span text)
+/* How many bytes at the start of `text` are among `others`, or with `alnum` letters or digits. */
+static size_t count_run(struct span text, bool alnum, const char *others)
 {
 	size_t len = 0;
-	while (len < text.len && (text.ptr[len] == ' ' || text.ptr[len] == '\t'))
+	while (len < text.len && ((alnum && char_is_alnum(text.ptr[len])) || strchr(others, text.ptr[len])))
 		len++;
 	return len;
+}
+
+static bool has_any(struct span text, const char *characters)
+{
+	for (size_t i = 0; i < text.len; i++)
+		if (strchr(characters, text.ptr[i]))
+			return true;
+	return false;
 }
 
 /* The value in `=value` or `": value` at the start of `text`; else an empty span. */
 static struct span value_after_name(struct span text)
 {
 	const bool quoted_name = span_eat(&text, SPAN("\"")) || span_eat(&text, SPAN("'"));
-	const size_t blanks = count_blanks(text);
+	const size_t blanks = count_run(text, false, " \t");
 	text = span_skip(text, blanks);
 	const bool colon = quoted_name && span_eat(&text, SPAN(":"));
 	if (!colon && (!span_eat(&text, SPAN("=")) || span_starts(text, SPAN("="))))
 		return SPAN("");
-	text = span_skip(text, colon || blanks > 0 ? count_blanks(text) : 0);
+	text = span_skip(text, colon || blanks > 0 ? count_run(text, false, " \t") : 0);
 	const char *const ends = span_eat(&text, SPAN("\""))  ? "\"\r\n"
 				 : span_eat(&text, SPAN("'")) ? "'\r\n"
 				 : colon                      ? " \t\r\n{["
@@ -142,23 +148,65 @@ static struct span value_after_name(struct span text)
 	return span_head(text, len);
 }
 
-/* Names anywhere else: in a URL's query, a connection string or JSON, or after `declare -x` or another setting. */
+/* What looks like a token after `name`, as in `Bearer WORD`, `"--api-key", "WORD"` or `key: WORD`; else nothing. */
+static struct span token_after_name(struct span name, struct span text)
+{
+	const bool bearer = span_equal_fold(name, SPAN("Bearer"));
+	const bool flag = span_starts(name, SPAN("--"));
+	const struct span gap = span_head(text, count_run(text, false, flag ? " \t\"'=,\r\n" : " \t\"'=:"));
+	const bool joins = bearer && span_is(gap, " ") ? true
+			   : flag                      ? !has_any(gap, "\r\n") || has_any(gap, ",")
+						       : has_any(gap, "=:");
+	text = span_skip(text, gap.len);
+	if (span_is(gap, ":"))
+		span_eat(&text, SPAN("-")); /* ${NAME:-WORD} */
+	const struct span word = span_head(text, joins && gap.len > 0 ? count_run(text, true, "-._~+/") : 0);
+	const bool fits = word.len >= (bearer ? BEARER_MIN : LABELLED_MIN) && has_any(word, "0123456789") &&
+			  !strchr("/.~", word.ptr[0]) && !span_starts(word, SPAN("--")) && !detect_harmless(word);
+	return fits ? word : SPAN("");
+}
+
+/*
+ * Takes *rest up to the end of the next token that follows a secret's name, or with `any_value` of whatever is assigned
+ * to one. Only an assigned value comes with its name.
+ */
+static bool next_labelled(struct span *rest, bool any_value, struct dotenv_entry *entry)
+{
+	for (char before = '\0'; rest->len > 0;) {
+		const struct span name = span_head(*rest, count_run(*rest, true, "_-."));
+		const char lead = before;
+		before = rest->ptr[0];
+		*rest = span_skip(*rest, name.len > 0 ? name.len : 1);
+		if (name.len == 0 || lead == '$' || !(detect_name(name) || span_equal_fold(name, SPAN("Bearer"))))
+			continue;
+		*entry = (struct dotenv_entry){ .name = name, .value = any_value ? value_after_name(*rest) : SPAN("") };
+		/* After a slash it is a host, and the colon leads to a port. */
+		if (entry->value.len == 0)
+			*entry = (struct dotenv_entry){ .value = lead == '/' ? SPAN("")
+									     : token_after_name(name, *rest) };
+		if (entry->value.len > 0) {
+			*rest = span_skip(*rest, (size_t)(entry->value.ptr + entry->value.len - rest->ptr));
+			return true;
+		}
+	}
+	return false;
+}
+
+struct span mask_find_labelled(struct span text)
+{
+	struct dotenv_entry entry;
+	return next_labelled(&text, false, &entry) ? entry.value : SPAN("");
+}
+
+/* Names anywhere else: in a URL's query, a connection string, JSON, arguments or a header, or after another setting. */
 static void mask_inner(struct span text, struct buf *out)
 {
-	for (struct span rest = text; rest.len > 0;) {
-		struct dotenv_entry entry = { .name = span_head(rest, 0) };
-		while (entry.name.len < rest.len && fits_name(rest.ptr[entry.name.len]))
-			entry.name.len++;
-		const bool is_use = rest.ptr[0] == '$';
-		rest = span_skip(rest, entry.name.len > 0 ? entry.name.len : 1);
-		while (is_use && rest.len > 0 && fits_name(rest.ptr[0]))
-			rest = span_skip(rest, 1);
-		entry.value = entry.name.len > 0 && detect_name(entry.name) ? value_after_name(rest) : SPAN("");
-		if (entry.value.len == 0)
-			continue;
-		mask_entry(&text, &entry, out);
-		rest = span_skip(rest, (size_t)(entry.value.ptr + entry.value.len - rest.ptr));
-	}
+	struct dotenv_entry entry;
+	for (struct span rest = text; next_labelled(&rest, true, &entry);)
+		if (entry.name.len > 0)
+			mask_entry(&text, &entry, out);
+		else
+			replace(&text, entry.value, "ambit-masked", out);
 	buf_add(out, text);
 }
 

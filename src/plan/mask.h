@@ -1,4 +1,4 @@
-/* A file's text without its secrets. Pure. Each fills the empty `out`, and returns whether it found any. */
+/* A file's text without its secrets. Pure. Each mask fills the empty `out`, and returns whether it found any. */
 #pragma once
 
 #include "base/buf.h"
@@ -6,6 +6,9 @@
 enum {
 	MASKED_FILE_MAX = 1024 * 1024,
 };
+
+/* The first word in any text that looks like a token and follows a secret's name or "Bearer"; else an empty span. */
+struct span mask_find_labelled(struct span text);
 
 /* For .env and .npmrc files. */
 bool mask_dotenv(struct span text, struct buf *out);
