@@ -1,7 +1,10 @@
 """`ambit secret set`, `list` and `rm`, the back ends, and where a name is looked for."""
 
+import contextlib
 import fcntl
+import os
 import re
+import select
 import shutil
 import signal
 import termios
@@ -231,6 +234,41 @@ def test_a_silent_keychain_is_an_error_within_the_deadline(user, daemon):
     assert "no answer in 10 s" in user.set("OTHER", status=125).stderr
     assert "no answer in 10 s" in reader.finish().stderr
     assert not user.holders(VALUE)
+
+
+def helper_of(process):
+    """The pid of the ambit-keychain that a process has started, or None."""
+    for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split():
+        with contextlib.suppress(OSError):
+            if Path(f"/proc/{pid}/comm").read_text() == "ambit-keychain\n":
+                return int(pid)
+    return None
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "command",
+    ["secret set NAME", "secret rm NAME", "secret migrate .token", "run --secret NAME@a.test touch ran"],
+)
+def test_a_signal_ends_the_wait_for_a_slow_keychain_and_changes_nothing(user, daemon, command, number):
+    user.set("NAME")
+    token = user.write(".token", GITHUB)
+    daemon.send_signal(signal.SIGSTOP)
+    process = user.start(*command.split())
+    process.stdin.write(b"made-up-later")
+    process.stdin.close()
+    helper = os.pidfd_open(wait_for(lambda: helper_of(process)))
+    process.send_signal(number)
+    result = process.finish()
+    assert result.returncode in (-number, 128 + number)
+    assert "no answer" not in result.stderr
+    assert select.select([helper], [], [], 60)[0]
+    os.close(helper)
+    daemon.send_signal(signal.SIGCONT)
+    assert (list(user.work.iterdir()), token.read_text()) == ([token], GITHUB)
+    assert (user.value("NAME"), user.keychain_values()) == (VALUE, [VALUE])
+    user.set("NAME", "made-up-later")
+    assert user.keychain_values() == ["made-up-later"]
 
 
 def test_a_session_without_the_keychain_moves_nothing_to_a_file(user, daemon):
