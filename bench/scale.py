@@ -3,7 +3,7 @@
 import functools
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -99,12 +99,22 @@ def sandboxes(rig: Rig) -> Iterator[Row]:
     yield grown("Start all, then end all, sandboxes", "ms", sizes, *ms.values())
 
 
+def filled_states(
+    rig: Rig, kind: str, sizes: tuple[int, int], add: Callable[[int], Command], given: str = ""
+) -> list[dict[str, Any]]:
+    """For each size, the options that select a state in which `add` has run that often."""
+    states = [{"env": {"XDG_STATE_HOME": str(rig.box.root / f"{kind}{size}")}} for size in sizes]
+    for size, state in zip(sizes, states, strict=True):
+        for number in range(size):
+            rig.output(*add(number), input=given, **state)
+    return states
+
+
 def secrets(rig: Rig) -> Iterator[Row]:
     sizes = (1, rig.size(500))
-    stores = [{"env": {"XDG_STATE_HOME": str(rig.box.root / f"store{size}")}} for size in sizes]
-    for size, store in zip(sizes, stores, strict=True):
-        for number in range(size):
-            rig.output(AMBIT, "secret", "set", f"KEY{number}", "--host", "api.test", input=KEY, **store)
+    stores = filled_states(
+        rig, "store", sizes, lambda n: [AMBIT, "secret", "set", f"KEY{n}", "--host", "api.test"], KEY
+    )
     commands = {"run --secret": [*sandbox("--secret", "KEY0"), "/bin/true"], "secret list": [AMBIT, "secret", "list"]}
     for name, command in commands.items():
         yield growth(rig, f"`{name}`, stored secrets", sizes, [(command, store) for store in stores])
@@ -124,10 +134,7 @@ def migration(rig: Rig) -> Iterator[Row]:
 
 def homes(rig: Rig) -> Iterator[Row]:
     sizes = (1, rig.size(200))
-    stores = [{"env": {"XDG_STATE_HOME": str(rig.box.root / f"homes{size}")}} for size in sizes]
-    for size, store in zip(sizes, stores, strict=True):
-        for number in range(size):
-            rig.output(*sandbox("--home", f"home{number}"), "true", **store)
+    stores = filled_states(rig, "homes", sizes, lambda n: [*sandbox("--home", f"home{n}"), "true"])
     yield growth(rig, "`home list`, homes", sizes, [([AMBIT, "home", "list"], store) for store in stores])
 
 
