@@ -106,22 +106,31 @@ bool gate_is_listening(const struct gate *gate, uint16_t port, void (*serve)(str
 	return false;
 }
 
+struct port_list {
+	LIST(uint16_t) ports;
+	struct table seen;
+};
+
+static void add_port(struct arena *arena, struct port_list *list, const uint16_t *port)
+{
+	const struct span key = span_make(port, sizeof(*port));
+	if (table_get(&list->seen, key))
+		return;
+	table_put(arena, &list->seen, key, list);
+	*LIST_PUSH(arena, &list->ports) = *port;
+}
+
 size_t gate_ports(const struct policy *policy, struct arena *arena, uint16_t **ports)
 {
 	static const uint16_t likely[] = { HTTPS_PORT, PORT_HTTP, PORT_SSH };
-	struct table seen = { 0 };
-	LIST(uint16_t) list = { 0 };
-	for (size_t i = 0; i < COUNT(likely) + policy->allow.count; i++) {
-		const bool ruled = i >= COUNT(likely);
-		const uint16_t *const port = ruled ? &policy->allow.items[i - COUNT(likely)].port : &likely[i];
-		const struct span key = span_make(port, sizeof(*port));
-		if ((ruled && policy->allow.items[i - COUNT(likely)].kind == HOST_LOOPBACK) || table_get(&seen, key))
-			continue;
-		table_put(arena, &seen, key, &seen);
-		*LIST_PUSH(arena, &list) = *port;
-	}
-	*ports = list.items;
-	return list.count;
+	struct port_list list = { 0 };
+	for (size_t i = 0; i < COUNT(likely); i++)
+		add_port(arena, &list, &likely[i]);
+	for (size_t i = 0; i < policy->allow.count; i++)
+		if (policy->allow.items[i].kind != HOST_LOOPBACK)
+			add_port(arena, &list, &policy->allow.items[i].port);
+	*ports = list.ports.items;
+	return list.ports.count;
 }
 
 bool gate_needs_ipv6(const struct policy *policy)
