@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
 
 import pytest
+from world.box import BUILD
 
 KEY = "sk-ant-api03-" + "k7" * 46 + "kAA"
 STATUS = "curl -s -o /dev/null -w '%{http_code} ' -H \"x-api-key: $ANTHROPIC_API_KEY\""
@@ -118,6 +120,18 @@ def test_seeds_keep_what_the_agent_saved(box, start, newline):
     saved["customApiKeyResponses"]["approved"].append("API_KEY_not_a_secret")
     for _ in range(2):
         assert json.loads(box.sh("cat ~/.claude.json", *CLAUDE).ok()) == saved
+
+
+@pytest.mark.parametrize("script", [None, "exit 3"])
+def test_a_broken_seed_helper_is_named_and_stops_nothing(box, script):
+    prefix = box.tmp / "prefix"
+    for name in ("bin/ambit", "libexec/ambit/ambit-broker"):
+        shutil.copy(BUILD / name, box.write(prefix / name))
+    if script:
+        box.write(prefix / "libexec/ambit/ambit-seed", f"#!/bin/sh\n{script}\n", 0o755)
+    result = box.host(prefix / "bin/ambit", "run", *CLAUDE, "ls", "-A", box.home)
+    assert ".claude.json" not in result.ok() and "ambit-seed" in result.stderr
+    assert ".claude.json" in box.run(*CLAUDE, "ls", "-A", box.home).ok()
 
 
 @pytest.mark.parametrize("content", ["{ // a comment\n}", "[1]", "[" * 100000])

@@ -64,6 +64,12 @@ def test_npms_password_stays_outside(box, saved):
     assert allowed(box, "mirror.test:8443")
 
 
+def test_npms_other_settings_may_hold_any_text(box):
+    name = "Ã\x89lise \x7f \x85 \u2028 \U0001f600 'a' \"b\" \\ \t &c *d"
+    box.write("~/.npmrc", f"init-author-name={name}\nca[]=one\nca[]=two\nregistry=https://mirror.test/\n")
+    assert allowed(box, "mirror.test") and not allowed(box, "other.test")
+
+
 def test_npm_is_asked_again_only_when_its_settings_change(box, net):
     starts = counting_npm(box)
     box.env["npm_config_globalconfig"] = str(box.write(box.tmp / "global", "registry=https://global.test/\n"))

@@ -2,6 +2,7 @@
 
 #include "base/data.h"
 #include "base/file.h"
+#include "base/spawn.h"
 #include "cli/credentials.h"
 #include "env/detect.h"
 #include "policy/grant.h"
@@ -11,6 +12,7 @@
 
 enum {
 	HTTP_PORT = 80,
+	SEED_TIMEOUT_MS = 30000,
 };
 
 /* Where the agent's API is. */
@@ -20,7 +22,8 @@ struct endpoint {
 	bool plain; /* http, over which no key is added */
 };
 
-struct node agent_list(const struct agent *agent, const char *key)
+/* The items of a list in the preset; none if it has no such key. */
+static struct node agent_list(const struct agent *agent, const char *key)
 {
 	const struct node *const list = node_get(&agent->preset, key);
 	return list ? *list : (struct node){ 0 };
@@ -196,4 +199,18 @@ bool agent_apply(struct agent *agent, struct policy *policy, struct plan *plan, 
 	add_to_plan(agent, plan);
 	return (!agent->key || quieten_sign_in(agent, policy, err)) &&
 	       (agent->key || !isatty(STDIN_FILENO) || allow_sign_in(agent, policy, err));
+}
+
+void agent_seed(const struct agent *agent, const struct plan *plan, int home)
+{
+	const struct span placeholder = span_of(agent->key ? variables_get(plan->variables.items, agent->key) : NULL);
+	const char *argv[] = { NULL, agent->name, agent->key ? "keyed" : "", placeholder.ptr, span_of(agent->url).ptr,
+			       NULL };
+	const struct spawn spawn = { argv, (const char *const[]){ NULL }, { -1, -1, STDERR_FILENO, home }, true };
+	struct spawn_output output = { .timeout_ms = SEED_TIMEOUT_MS };
+	struct error err;
+	if (!caller_helper(plan->caller, "ambit-seed", &argv[0], &err) || !spawn_capture(&spawn, &output, &err) ||
+	    (output.status != 0 && !fail(&err, NULL, "ambit-seed ended with status %d", output.status)))
+		say("the private home is left as it is (%s), so %s may ask to be set up", err.message, agent->name);
+	buf_free(&output.text);
 }

@@ -16,10 +16,8 @@ struct agent {
 /* Adds the preset of policy->agent, or else of `command`: hosts, grants for its key, variables and the user's files. */
 MUST_USE bool agent_apply(struct agent *agent, struct policy *policy, struct plan *plan, const char *command,
 			  struct error *err);
-/* The items of a list in the preset; none if it has no such key. */
-struct node agent_list(const struct agent *agent, const char *key);
 /*
- * Adds the preset's settings to the files in a private home. `placeholder` is that of agent->key, or NULL. It only
- * warns of a file that it cannot use: what one run leaves in its home must not stop the next.
+ * Has ambit-seed add the preset's settings to the files in a private home. It only warns of a failure: what one run
+ * leaves in its home must not stop the next.
  */
-void agent_seed(const struct agent *agent, const char *placeholder, int home);
+void agent_seed(const struct agent *agent, const struct plan *plan, int home);

@@ -1,7 +1,6 @@
 #include "cli/credentials.h"
 
 #include "base/spawn.h"
-#include "cli/broker_link.h"
 #include "env/detect.h"
 #include "policy/github.h"
 #include "policy/grant.h"
@@ -267,14 +266,7 @@ bool credentials_resolve(struct credentials *credentials, struct policy *policy,
 		if (!add_secret(&resolver, grant, err))
 			return error_context(err, "%s", origin_format(policy->arena, grant->origin));
 	}
-	return !fetch || broker_link_trust(plan, credentials, err);
-}
-
-void credentials_seed_home(const struct credentials *credentials, const struct plan *plan, int home)
-{
-	const struct agent *const agent = &credentials->agent;
-	const char *const placeholder = agent->key ? variables_get(plan->variables.items, agent->key) : NULL;
-	agent_seed(agent, placeholder, home);
+	return true;
 }
 
 void credentials_free(struct credentials *credentials)

@@ -24,14 +24,12 @@ struct credentials {
 /*
  * Finds each credential, allows its host, defaults policy->repos, and adds to the plan the placeholders, git's
  * helper and the agent's files. `command` (argv[0], or NULL) names the default agent.
- * With `fetch` it reads the values, and has the CA made and trusted inside.
+ * With `fetch` it reads the values.
  */
 MUST_USE bool credentials_resolve(struct credentials *credentials, struct policy *policy, struct plan *plan,
 				  const char *command, bool fetch, struct error *err);
 /* vault_locate, and in *stored the host that a value in the store was recorded for, if any. */
 MUST_USE bool credentials_locate(const struct caller *caller, const char *name, enum vault_source *source,
 				 struct grant *stored, struct error *err);
-/* Gives the private home what the run's agent, which there must be, needs to start. */
-void credentials_seed_home(const struct credentials *credentials, const struct plan *plan, int home);
 /* Wipes the values. */
 void credentials_free(struct credentials *credentials);

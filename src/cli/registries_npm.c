@@ -1,10 +1,11 @@
 /* @npm: asks npm for its registries, and keeps the answer until what npm read changes. */
 #include "base/cache.h"
 #include "base/spawn.h"
+#include "base/table.h"
 #include "cli/registries_shared.h"
+#include "policy/document.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <unistd.h>
 
 #define NPMRC_INSIDE PLAN_RUN_FOLDER "/npmrc"
@@ -33,9 +34,22 @@ static bool is_registry_key(struct span key)
 
 /* What npm has said, and what that depends on. */
 struct npm {
-	json_t *config;
+	struct arena *arena;
+	LIST(struct node) registries;
+	struct table keys;
 	struct buf inputs; /* one a line: a file's path or a variable's name */
 };
+
+/* The first value of a key counts. */
+static void npm_add(struct npm *npm, struct span key, struct span url)
+{
+	if (!is_registry_key(key) || table_get(&npm->keys, key))
+		return;
+	const struct node entry = { .key = span_of(arena_copy(npm->arena, key)),
+				    .text = span_make(arena_copy(npm->arena, url), url.len) };
+	*LIST_PUSH(npm->arena, &npm->registries) = entry;
+	table_put(npm->arena, &npm->keys, entry.key, npm);
+}
 
 /* A value without its quotes, or the comment after it. */
 static struct span npm_unquote(struct span value)
@@ -69,16 +83,26 @@ static void npm_read_file(struct npm *npm, const char *path)
 	for (struct ini ini = ini_open(path, &content); ini_next(&ini, false);) {
 		if (!is_registry_key(ini.key))
 			continue;
-		AUTO_BUF struct buf key = { 0 };
-		buf_add(&key, ini.key);
 		ini.value = npm_unquote(ini.value);
-		if (!json_object_get(npm->config, buf_text(&key)))
-			json_object_set_new(npm->config, buf_text(&key), json_stringn(ini.value.ptr, ini.value.len));
+		npm_add(npm, ini.key, ini.value);
 		npm_note_variables(npm, ini.value);
 	}
 }
 
-static json_t *npm_run(const struct caller *caller, const char *program)
+/* JSON is YAML, but for the control characters U+007F to U+009F, which mis-encoded text is full of. */
+static bool parse_json(struct arena *arena, struct buf *text, struct node *root)
+{
+	struct error ignored;
+	for (size_t i = 0; i < text->len; i++) {
+		if (text->ptr[i] == '\x7f')
+			text->ptr[i] = '?';
+		else if (text->ptr[i] == '\xc2' && (text->ptr[i + 1] & 0xe0) == 0x80)
+			memset(text->ptr + i, '?', 2);
+	}
+	return document_parse(arena, "npm", buf_span(text), root, &ignored);
+}
+
+static bool npm_run(const struct caller *caller, const char *program, struct node *config)
 {
 	/* Left alone, npm would look for its own updates and write a log. */
 	const char *const argv[] = {
@@ -92,10 +116,10 @@ static json_t *npm_run(const struct caller *caller, const char *program)
 	const struct spawn spawn = { argv, variables.items, { -1, -1, -1, -1 }, true };
 	struct spawn_output output = { .timeout_ms = NPM_TIMEOUT_MS, .limit = CONFIG_MAX };
 	struct error ignored;
-	const bool answered = spawn_capture(&spawn, &output, &ignored) && output.status == 0;
-	json_t *const config = answered ? json_loads(buf_text(&output.text), 0, NULL) : NULL;
+	const bool answered = spawn_capture(&spawn, &output, &ignored) && output.status == 0 &&
+			      parse_json(caller->arena, &output.text, config);
 	buf_free(&output.text);
-	return config;
+	return answered;
 }
 
 /* Writes the registries as the lines of an .npmrc. False if the answer is not fit to be kept. */
@@ -104,26 +128,28 @@ static bool npm_ask(const struct registry_lookup *lookup, const char *userconfig
 	const char *const program = caller_program(lookup->caller, "npm");
 	if (!program || !registry_trusts(lookup, userconfig))
 		return false;
-	npm->config = npm_run(lookup->caller, program);
-	const char *const globalconfig = json_string_value(json_object_get(npm->config, "globalconfig"));
+	struct node config;
+	const struct node *const named =
+		npm_run(lookup->caller, program, &config) ? node_get(&config, "globalconfig") : NULL;
+	const char *const globalconfig = named && named->kind == NODE_TEXT ? named->text.ptr : NULL;
 	if (!globalconfig)
 		registry_warn(lookup, program, "failed at `npm config list --json`");
 	if (!globalconfig || !registry_trusts(lookup, globalconfig))
 		return false;
+	for (size_t i = 0; i < config.count; i++)
+		npm_add(npm, config.items[i].key, config.items[i].text);
 	const char *const from_variable = npm_variable(lookup->caller, SPAN("npm_config_registry"));
-	if (from_variable && !json_object_get(npm->config, "registry"))
-		json_object_set_new(npm->config, "registry", json_string(from_variable));
+	if (from_variable)
+		npm_add(npm, SPAN("registry"), span_of(from_variable));
 	buf_printf(&npm->inputs, "%s\n", program);
 	npm_read_file(npm, userconfig);
 	npm_read_file(npm, globalconfig);
 	bool whole = true;
-	for (void *at = json_object_iter(npm->config); at; at = json_object_iter_next(npm->config, at)) {
-		const struct span key = span_of(json_object_iter_key(at));
+	for (size_t i = 0; i < npm->registries.count; i++) {
+		const struct node *const entry = &npm->registries.items[i];
 		struct registry registry;
-		if (!is_registry_key(key))
-			continue;
-		if (registry_read(lookup, key, span_of(json_string_value(json_object_iter_value(at))), &registry))
-			buf_printf(settings, "%s=%s\n", key.ptr, registry.url);
+		if (registry_read(lookup, entry->key, entry->text, &registry))
+			buf_printf(settings, "%s=%s\n", entry->key.ptr, registry.url);
 		else
 			whole = false;
 	}
@@ -179,13 +205,12 @@ static void npm_settings(const struct registry_lookup *lookup, struct buf *setti
 	const char *userconfig = npm_variable(caller, SPAN("npm_config_userconfig"));
 	if (!userconfig || span_starts(span_of(userconfig), SPAN("~/")))
 		userconfig = arena_printf(caller->arena, "%s/%s", caller->home, userconfig ? userconfig + 2 : ".npmrc");
-	struct npm npm = { 0 };
+	struct npm npm = { .arena = caller->arena };
 	if (npm_ask(lookup, userconfig, &npm, settings)) {
 		cache_put(caller, inputs_name, &stamp, buf_span(&npm.inputs));
 		npm_stamp_inputs(caller, buf_span(&npm.inputs), &stamp);
 		cache_put(caller, name, &stamp, buf_span(settings));
 	}
-	json_decref(npm.config);
 	buf_free(&npm.inputs);
 }
 

@@ -100,7 +100,7 @@ static bool fill_sandbox(struct run *run, struct error *err)
 	if (!setup_finish(setup, err) || !guard_begin(&setup->plan, &run->guard, err))
 		return false;
 	if (setup->credentials.agent.name && guard_home(run->guard) >= 0)
-		credentials_seed_home(&setup->credentials, &setup->plan, guard_home(run->guard));
+		agent_seed(&setup->credentials.agent, &setup->plan, guard_home(run->guard));
 	for (size_t i = 0; i < setup->policy->warnings.count; i++)
 		say("%s", setup->policy->warnings.items[i]);
 	card_write(setup, false, &card);
@@ -134,7 +134,7 @@ static bool seed_temporary_home(const struct run *run, struct error *err)
 	AUTO_FD int home = sandbox_open_folder(run->sandbox, setup->caller->home);
 	if (home < 0)
 		return fail_errno(err, NULL, "cannot open the temporary home");
-	credentials_seed_home(&setup->credentials, &setup->plan, home);
+	agent_seed(&setup->credentials.agent, &setup->plan, home);
 	return true;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/setup.h"
 
+#include "cli/broker_link.h"
 #include "cli/registries.h"
 
 bool setup_begin(struct setup *setup, struct error *err)
@@ -20,7 +21,8 @@ bool setup_finish(struct setup *setup, struct error *err)
 	if (setup->audit_path)
 		plan_protect(plan, setup->audit_path, (struct origin){ "--audit", 0 });
 	setup->environment.credentials = &setup->credentials;
-	return plan_finish(plan, setup->policy, setup->command[0], err) &&
+	return (!setup->launching || broker_link_trust(plan, &setup->credentials, err)) &&
+	       plan_finish(plan, setup->policy, setup->command[0], err) &&
 	       environment_build(&setup->environment, setup->caller, setup->policy, plan, setup->launching, err);
 }
 

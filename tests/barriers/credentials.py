@@ -61,14 +61,14 @@ BARRIERS = [
     ),
     (
         "Seeding a private home reads and writes nothing through a link in it.",
-        "src/cli/agent_seed.c",
+        "src/cli/seed_helper.c",
         "file_open_nolinks(home, name, O_RDONLY | O_DIRECTORY)",
         "openat(home, name, O_RDONLY | O_DIRECTORY)",
         PRESETS + "test_seeding_follows_no_link",
     ),
     (
         "Seeding a temporary home writes nothing into a folder of the host's.",
-        "src/cli/agent_seed.c",
+        "src/cli/seed_helper.c",
         "outer.st_dev == inner.st_dev",
         "true",
         PRESETS + "test_a_temporary_home_seeds_nothing_into_the_hosts_folder",

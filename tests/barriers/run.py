@@ -53,7 +53,7 @@ def call(tree: Path, *command: str) -> subprocess.CompletedProcess[str]:
 
 
 def build(tree: Path, test: str) -> subprocess.CompletedProcess[str]:
-    helpers = [f"libexec/ambit/ambit-{name}" for name in ("broker", "keychain")]
+    helpers = [f"libexec/ambit/ambit-{name}" for name in ("broker", "keychain", "seed")]
     return call(tree, "ninja", "-C", "build", *(["bin/ambit", *helpers] if "::" in test else [f"tests/{test}"]))
 
 

@@ -1,7 +1,11 @@
-/* Settings that an agent will not start without. The private home is untrusted: no link in it is followed. */
+/*
+ * ambit-seed AGENT keyed|"" PLACEHOLDER|"" URL|"": gives the private home, which is descriptor 3, the settings that an
+ * agent will not start without. The home is untrusted: no link in it is followed, and no secret is in this process.
+ */
+#include "base/data.h"
 #include "base/file.h"
-#include "cli/agent.h"
 #include "env/detect.h"
+#include "policy/document.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,8 +17,15 @@
 #define OWN_LINE " # set by ambit"
 
 enum {
+	HOME_FD = 3,
 	SETTINGS_MAX = 8 * 1024 * 1024,
 	KEY_TAIL_SIZE = 20, /* how much of a key Claude Code files its approval under */
+};
+
+struct agent {
+	bool keyed;
+	struct span placeholder; /* empty where the agent has no key, or has the real one, which must not be saved */
+	const char *url;         /* or NULL */
 };
 
 /* $KEY stands for the placeholder, and $KEY_TAIL for its end. NULL, which adds nothing, if there is none. */
@@ -99,12 +110,12 @@ static struct span login_setting(const struct node *seed)
 	return SPAN("");
 }
 
-/* `key` is empty where the agent has none, or has the real one, which must not be saved. */
-static bool seed_json(const struct agent *agent, int folder, const char *name, const struct node *seed, struct span key,
+static bool seed_json(const struct agent *agent, int folder, const char *name, const struct node *seed,
 		      struct error *err)
 {
+	const struct span key = agent->placeholder;
 	const struct span login = login_setting(seed);
-	const bool wanted = login.len > 0 ? key.len > 0 : agent->key != NULL;
+	const bool wanted = login.len > 0 ? key.len > 0 : agent->keyed;
 	json_auto_t *settings = NULL;
 	if (!load(folder, name, &settings, err))
 		return !wanted;
@@ -140,24 +151,33 @@ static bool seed_toml(int folder, const char *name, const struct node *seed, con
 }
 
 /* The key of `seed` is FILE or FOLDER/FILE. Its value is a map of JSON settings, or the text of a new TOML file. */
-static bool seed_file(const struct agent *agent, const struct node *seed, const char *key, int home, struct error *err)
+static bool seed_file(const struct agent *agent, const struct node *seed, struct error *err)
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	AUTO_FD int folder = -1;
 	struct span rest = seed->key;
 	const struct span first = span_cut(&rest, '/');
 	const char *const name = arena_copy(&arena, rest.len > 0 ? rest : first);
-	return open_folder(home, rest.len > 0 ? arena_copy(&arena, first) : ".", &folder, err) &&
-	       (seed->kind == NODE_MAP ? seed_json(agent, folder, name, seed, span_of(key), err)
+	return open_folder(HOME_FD, rest.len > 0 ? arena_copy(&arena, first) : ".", &folder, err) &&
+	       (seed->kind == NODE_MAP ? seed_json(agent, folder, name, seed, err)
 				       : seed_toml(folder, name, seed, agent->url, err));
 }
 
-void agent_seed(const struct agent *agent, const char *placeholder, int home)
+int main(int argc, char **argv)
 {
-	const struct node seeds = agent_list(agent, "seeds");
+	AUTO_ARENA struct arena arena = { 0 };
+	struct node preset;
 	struct error err;
-	for (size_t i = 0; i < seeds.count; i++)
-		if (!seed_file(agent, &seeds.items[i], placeholder, home, &err))
+	const struct span text = data_get(arena_printf(&arena, "agents/%s.yaml", argc == 5 ? argv[1] : ""));
+	if (!text.ptr || !document_parse(&arena, argv[1], text, &preset, &err)) {
+		say("ambit-seed is a helper that `ambit run` starts by itself");
+		return EXIT_AMBIT;
+	}
+	const struct agent agent = { argv[2][0] != '\0', span_of(argv[3]), argv[4][0] ? argv[4] : NULL };
+	const struct node *const seeds = node_get(&preset, "seeds");
+	for (size_t i = 0; seeds && i < seeds->count; i++)
+		if (!seed_file(&agent, &seeds->items[i], &err))
 			say("~/%.*s in the private home is left as it is (%s), so %s may ask to be set up",
-			    SPAN_ARG(seeds.items[i].key), err.message, agent->name);
+			    SPAN_ARG(seeds->items[i].key), err.message, argv[1]);
+	return 0;
 }
