@@ -79,23 +79,36 @@ static bool enter_root(const struct mounts *mounts, struct error *err)
 	return true;
 }
 
-static bool add_run_folder(struct mounts *mounts, struct span card, int *refusals, struct error *err)
-{
-	AUTO_FD int folder = mounts_add_folder(mounts, PLAN_RUN_FOLDER);
-	AUTO_FD int role = folder < 0 ? -1 : mounts_make_file(folder, "role.txt", 0644, card);
-	*refusals = role < 0 ? -1 : mounts_make_file(folder, "refusals.txt", 0644, SPAN(""));
-	return *refusals >= 0 ||
-	       fail_errno(err, "grant folders below /run, not /run itself", "cannot make " PLAN_RUN_FOLDER);
-}
-
-/* Applies the rules that lie in ambit's own folder, or all the others. */
-static bool add_rules(struct mounts *mounts, const struct sandbox_contents *contents, bool in_run_folder,
-		      struct error *err)
+static bool add_rules(struct mounts *mounts, const struct sandbox_contents *contents, struct error *err)
 {
 	for (size_t i = 0; i < contents->mount_count; i++) {
 		const struct mount *const rule = &contents->mounts[i];
-		if (path_within(rule->path, PLAN_RUN_FOLDER) == in_run_folder && !mounts_apply(mounts, rule, err))
+		if (!path_within(rule->path, PLAN_RUN_FOLDER) && !mounts_apply(mounts, rule, err))
 			return false;
+	}
+	return true;
+}
+
+/* The folder is read-only inside, so a text in it needs no mount of its own. */
+static bool add_run_folder(struct mounts *mounts, const struct sandbox_contents *contents, int *refusals,
+			   struct error *err)
+{
+	AUTO_FD int folder = mounts_add_folder(mounts, PLAN_RUN_FOLDER);
+	AUTO_FD int role = folder < 0 ? -1 : mounts_make_file(folder, "role.txt", 0644, contents->card);
+	*refusals = role < 0 ? -1 : mounts_make_file(folder, "refusals.txt", 0644, SPAN(""));
+	if (*refusals < 0)
+		return fail_errno(err, "grant folders below /run, not /run itself", "cannot make " PLAN_RUN_FOLDER);
+	for (size_t i = 0; i < contents->mount_count; i++) {
+		const struct mount *const rule = &contents->mounts[i];
+		if (!path_within(rule->path, PLAN_RUN_FOLDER))
+			continue;
+		if (rule->kind == MOUNT_TEXT) {
+			AUTO_FD int file = mounts_make_file(folder, path_leaf(rule->path), 0644, rule->text);
+			if (file < 0)
+				return fail_errno(err, NULL, "cannot make %s", rule->path);
+		} else if (!mounts_apply(mounts, rule, err)) {
+			return false;
+		}
 	}
 	return true;
 }
@@ -106,9 +119,8 @@ bool root_build(const struct plan *plan, const struct sandbox_contents *contents
 	struct mounts mounts = { .arena = plan->caller->arena, .landlock = landlock };
 	const mode_t mask = umask(0);
 	if (!mounts_open_stage(&mounts, err) || !mounts_make_root(&mounts, err) || !add_devices(&mounts, err) ||
-	    !mounts_add_instance(&mounts, "proc", NULL, "/proc", err) || !add_rules(&mounts, contents, false, err) ||
-	    !add_run_folder(&mounts, contents->card, refusals, err) || !add_rules(&mounts, contents, true, err) ||
-	    !enter_root(&mounts, err))
+	    !mounts_add_instance(&mounts, "proc", NULL, "/proc", err) || !add_rules(&mounts, contents, err) ||
+	    !add_run_folder(&mounts, contents, refusals, err) || !enter_root(&mounts, err))
 		return false;
 	fd_close(&mounts.stage);
 	/* Whether the caller is the real root shows in who owns the kernel's files. */
