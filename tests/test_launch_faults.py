@@ -19,7 +19,7 @@ cat /proc/1/environ 2>&1
 (: >> /proc/self/fd/0) 2>&1
 env > /tmp/env; sort /tmp/env
 """
-THREADS = {"launcher": 0, "init": 1, "network": 2, "command": 3}
+THREADS = {"launcher": 0, "init": 1, "files": 2, "command": 3}
 
 
 @pytest.mark.parametrize("thread", THREADS)

@@ -332,7 +332,7 @@ def test_a_launch_that_waits_stops_no_other(box):
     """The kernel holds the descriptors in transit of all a user's processes against each sender's soft limit."""
     process, (init, _) = start_slowly(box, "--allow", ",".join(f"example.test:{1000 + n}" for n in range(100)))
     status = Path("/proc", init, "status")
-    wait_for(lambda: "State:\tS" in (text := status.read_text()) and "Threads:\t1\n" in text)
+    wait_for(lambda: "CapEff:\t0000000000000000\n" in status.read_text())  # so it has sent its listeners
     assert box.host("sh", "-c", "ulimit -Sn 64; ambit run sh -c 'ulimit -Sn'").ok() == "64\n"
     process.kill()
 

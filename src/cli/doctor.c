@@ -50,9 +50,11 @@ static bool try_sandbox(struct caller *caller, struct error *err)
 	struct sandbox *sandbox = NULL;
 	struct event_base *base = NULL;
 	int status = 0;
+	AUTO_FD int refusals = -1;
 	const bool works = sandbox_start(&spec, &sandbox, err) &&
 			   sandbox_fill(sandbox, &(struct sandbox_contents){ &system, 1, SPAN(""), NULL }, err) &&
-			   sandbox_await(sandbox, &sockets, err) && loop_new(&base, err) &&
+			   sandbox_await_network(sandbox, &sockets, err) &&
+			   sandbox_await_files(sandbox, &refusals, err) && loop_new(&base, err) &&
 			   sandbox_run(sandbox, base, &status, err);
 	sandbox_free(sandbox);
 	if (base)

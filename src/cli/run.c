@@ -141,15 +141,17 @@ static bool seed_temporary_home(const struct run *run, struct error *err)
 static bool connect_sandbox(struct run *run, struct error *err)
 {
 	struct sandbox_sockets sockets;
-	if (!sandbox_await(run->sandbox, &sockets, err))
-		return false;
-	audit_share_refusals(run->audit, sockets.refusals);
-	if (!gate_serve_dns(run->gate, sockets.dns_udp, sockets.dns_tcp, err) ||
+	int refusals = -1;
+	if (!sandbox_await_network(run->sandbox, &sockets, err) ||
+	    !gate_serve_dns(run->gate, sockets.dns_udp, sockets.dns_tcp, err) ||
 	    !gate_serve_knocks(run->gate, sockets.knocks, err))
 		return false;
 	for (size_t i = 0; i < run->spec.port_count; i++)
 		if (!gate_serve_port(run->gate, sockets.listeners[i], run->spec.ports[i], err))
 			return false;
+	if (!sandbox_await_files(run->sandbox, &refusals, err))
+		return false;
+	audit_share_refusals(run->audit, refusals);
 	return gate_start(run->gate, err) && seed_temporary_home(run, err);
 }
 

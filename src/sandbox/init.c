@@ -14,15 +14,19 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/capability.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-struct network_job {
-	const struct sandbox *sandbox;
-	int inner;
+/* What the second thread builds. */
+struct files {
+	struct sandbox *sandbox;
+	struct landlock landlock;
+	int passed[4]; /* with INIT_READY */
+	int slave;
 	bool built;
 	struct error err;
 };
@@ -57,48 +61,38 @@ static bool map_identity(const struct sandbox *sandbox, struct error *err)
 	return true;
 }
 
-static void *build_network(void *context)
-{
-	struct network_job *const job = context;
-	job->built = network_build(job->sandbox->spec, job->sandbox->channel, &job->inner, &job->err);
-	return NULL;
-}
-
-static bool build_files(struct sandbox *sandbox, const struct landlock *landlock, int passed[3], struct error *err)
+static bool enter_namespaces(int passed[2], struct error *err)
 {
 	if (unshare(CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWUTS) < 0)
 		return fail_errno(err, "raise the limits in /proc/sys/user", "cannot make the sandbox's namespaces");
 	passed[NS_USER] = open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC);
 	passed[NS_MOUNT] = passed[NS_USER] < 0 ? -1 : open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
-	if (passed[NS_MOUNT] < 0)
-		return fail_errno(err, NULL, "cannot open the sandbox's namespaces");
-	return contents_receive(sandbox->channel, sandbox->spec->plan->caller->arena, &sandbox->contents, err) &&
-	       root_build(sandbox->spec->plan, &sandbox->contents, landlock, &passed[2], err);
+	return passed[NS_MOUNT] >= 0 || fail_errno(err, NULL, "cannot open the sandbox's namespaces");
 }
 
-/* The network takes as long as the files, so a thread builds it meanwhile. */
-static bool build(struct sandbox *sandbox, const struct landlock *landlock, int *slave, struct error *err)
+static void *build_files(void *context)
 {
-	struct network_job job = { .sandbox = sandbox, .inner = -1 };
-	int passed[] = { -1, -1, -1, -1 };
-	pthread_t thread;
-	errno = pthread_create(&thread, NULL, build_network, &job);
+	struct files *const files = context;
+	struct sandbox *const sandbox = files->sandbox;
+	const struct plan *const plan = sandbox->spec->plan;
+	if (!contents_receive(sandbox->channel, plan->caller->arena, &sandbox->contents, &files->err))
+		return NULL;
+	sched_setaffinity(0, sizeof(sandbox->cpus), &sandbox->cpus);
+	files->built =
+		root_build(plan, &sandbox->contents, &files->landlock, &files->passed[2], &files->err) &&
+		(sandbox->tty < 0 || terminal_make_inside(sandbox->tty, &files->passed[3], &files->slave, &files->err));
+	return NULL;
+}
+
+static bool start_thread(pthread_t *thread, struct files *files, struct error *err)
+{
+	/* Mapping a heap for the thread would take longer than all its allocations. */
+	mallopt(M_ARENA_MAX, 1);
+	errno = pthread_create(thread, NULL, build_files, files);
 	if (errno != 0)
 		return fail_errno(err, NULL, "cannot start a thread");
-	const bool built = map_identity(sandbox, err) && build_files(sandbox, landlock, passed, err) &&
-			   (sandbox->tty < 0 || terminal_make_inside(sandbox->tty, &passed[3], slave, err));
-	pthread_join(thread, NULL);
-	if (built && !job.built)
-		*err = job.err;
-	if (!built || !job.built)
-		return false;
-	if (setns(job.inner, CLONE_NEWNET) < 0)
-		return fail_errno(err, NULL, "cannot enter the sandbox's network");
-	const bool sent = protocol_pass(sandbox->channel, INIT_READY, passed, sandbox->tty < 0 ? 3 : 4, err);
-	fd_close(&job.inner);
-	for (size_t i = 0; i < COUNT(passed); i++)
-		fd_close(&passed[i]);
-	return sent;
+	pthread_setaffinity_np(*thread, sizeof(cpu_set_t), &files->sandbox->launcher_cpu);
+	return true;
 }
 
 static bool drop_capabilities(struct error *err)
@@ -114,30 +108,49 @@ static bool drop_capabilities(struct error *err)
 	return true;
 }
 
-static bool prepare(struct sandbox *sandbox, int *slave, struct error *err)
+/*
+ * Capabilities and filters belong to a thread. So this one, which will start the command, builds the network and gives
+ * up its privileges while the other still mounts.
+ */
+static bool build(struct files *files, struct error *err)
 {
 	static const char *const filters[] = {
 		[PROFILE_ANALYST] = "analyst", [PROFILE_EXECUTOR] = "executor", [PROFILE_NESTED] = "nested"
 	};
-	struct landlock landlock = { .ruleset = -1 };
-	const enum profile profile = sandbox->spec->profile;
+	const struct sandbox *const sandbox = files->sandbox;
+	pthread_t thread;
+	if (!map_identity(sandbox, err) || !enter_namespaces(files->passed, err) || !start_thread(&thread, files, err))
+		return false;
+	const bool confined = network_build(sandbox->spec, sandbox->channel, err) && drop_capabilities(err) &&
+			      confine_system_calls(filters[sandbox->spec->profile], err);
+	pthread_join(thread, NULL);
+	if (!files->built)
+		*err = files->err;
+	const bool sent = confined && files->built &&
+			  protocol_pass(sandbox->channel, INIT_READY, files->passed, sandbox->tty < 0 ? 3 : 4, err);
+	for (size_t i = 0; i < COUNT(files->passed); i++)
+		fd_close(&files->passed[i]);
+	return sent;
+}
+
+static bool prepare(struct files *files, struct error *err)
+{
+	struct sandbox *const sandbox = files->sandbox;
 	if (!protocol_hold_signals(&sandbox->caller_mask, err) || !fd_raise_limit(&sandbox->caller_files, err))
 		return false;
 	/* A pid namespace does not stop kill(0, ...); a session of its own does. */
 	if (!keep_descriptors(sandbox) || setsid() < 0)
 		return fail_errno(err, NULL, "cannot part from the launcher");
 	/* Landlock forbids mounts, which are what `nested` is for. */
-	return (profile == PROFILE_NESTED || landlock_begin(&landlock, err)) && build(sandbox, &landlock, slave, err) &&
-	       landlock_enforce(&landlock, err) && drop_capabilities(err) &&
-	       confine_system_calls(filters[profile], err);
+	return (sandbox->spec->profile == PROFILE_NESTED || landlock_begin(&files->landlock, err)) &&
+	       build(files, err) && landlock_enforce(&files->landlock, err);
 }
 
 int init_main(void *context)
 {
-	struct sandbox *const sandbox = context;
+	struct files files = { context, .landlock = { .ruleset = -1 }, .passed = { -1, -1, -1, -1 }, .slave = -1 };
 	struct error err;
-	int slave = -1;
-	return prepare(sandbox, &slave, &err) && command_supervise(sandbox, slave, &err)
+	return prepare(&files, &err) && command_supervise(files.sandbox, files.slave, &err)
 		       ? 0
-		       : protocol_fail(sandbox->channel, &err);
+		       : protocol_fail(files.sandbox->channel, &err);
 }

@@ -85,8 +85,10 @@ static void add_route(struct netlink *batch, struct rtmsg route, uint32_t index)
 	netlink_put_number(batch, RTA_OIF, index);
 }
 
+/* Only IPv6 needs the loopback and an address here. Either takes time to set up, and again to take down. */
 static void route_outside(struct netlink *batch, const struct link_addresses *link)
 {
+	const bool plain = link->family == AF_INET;
 	const struct rtmsg all = { .rtm_family = link->family,
 				   .rtm_table = RT_TABLE_LOCAL,
 				   .rtm_scope = RT_SCOPE_HOST,
@@ -96,10 +98,13 @@ static void route_outside(struct netlink *batch, const struct link_addresses *li
 				    .rtm_table = RT_TABLE_LOCAL,
 				    .rtm_scope = RT_SCOPE_LINK,
 				    .rtm_type = RTN_UNICAST };
-	add_address(batch, link, OUTER_INDEX);
+	if (!plain) {
+		set_up(batch, LOOPBACK_INDEX);
+		add_address(batch, link, OUTER_INDEX);
+	}
 	add_route(batch, back, OUTER_INDEX);
 	netlink_put(batch, RTA_DST, span_make(link->inner, link->size));
-	add_route(batch, all, LOOPBACK_INDEX);
+	add_route(batch, all, plain ? OUTER_INDEX : LOOPBACK_INDEX);
 }
 
 static void route_inside(struct netlink *batch, const struct link_addresses *link)
@@ -116,7 +121,6 @@ static bool link_up(bool ipv6, int outer_control, int inner_control, int inner, 
 	add_link(&batch, inner);
 	if (!netlink_send(&batch, outer_control))
 		return fail_errno(err, "load the kernel's module with `sudo modprobe veth`", "cannot make a veth link");
-	set_up(&batch, LOOPBACK_INDEX);
 	set_up(&batch, OUTER_INDEX);
 	route_outside(&batch, &link_v4);
 	if (ipv6)
@@ -199,17 +203,18 @@ static bool enter_new(bool ipv6, int *control, int *namespace, struct error *err
 	return true;
 }
 
-bool network_build(const struct sandbox_spec *spec, int channel, int *inner, struct error *err)
+bool network_build(const struct sandbox_spec *spec, int channel, struct error *err)
 {
+	AUTO_FD int inner = -1;
 	AUTO_FD int inner_control = -1;
 	AUTO_FD int outer_control = -1;
 	AUTO_FD int outer = -1;
-	if (!enter_new(spec->ipv6, &inner_control, inner, err))
+	if (!enter_new(spec->ipv6, &inner_control, &inner, err))
 		return false;
 	if (!file_write_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"))
 		return fail_errno(err, NULL, "cannot open low ports to the sandbox");
 	if (!enter_new(spec->ipv6, &outer_control, &outer, err) ||
-	    !link_up(spec->ipv6, outer_control, inner_control, *inner, err))
+	    !link_up(spec->ipv6, outer_control, inner_control, inner, err))
 		return false;
 	struct sockaddr_in resolver = { .sin_family = AF_INET, .sin_port = htons(DNS_PORT) };
 	memcpy(&resolver.sin_addr, link_v4.outer, link_v4.size);
@@ -220,6 +225,7 @@ bool network_build(const struct sandbox_spec *spec, int channel, int *inner, str
 	AUTO_FD int knocks = socket(AF_INET, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_TCP);
 	if (knocks < 0)
 		return fail_errno(err, NULL, "cannot watch the sandbox's connections");
-	return protocol_pass(channel, INIT_NETWORK, (const int[]){ *inner, outer, udp, tcp, knocks }, 5, err) &&
-	       pass_listeners(spec, channel, err);
+	return protocol_pass(channel, INIT_NETWORK, (const int[]){ inner, outer, udp, tcp, knocks }, 5, err) &&
+	       pass_listeners(spec, channel, err) &&
+	       (setns(inner, CLONE_NEWNET) == 0 || fail_errno(err, NULL, "cannot enter the sandbox's network"));
 }

@@ -6,7 +6,7 @@
 
 #include "sandbox/sandbox.h"
 
-/* Builds both, sends their sockets over `channel`, and leaves the calling thread in the outer one. */
-MUST_USE bool network_build(const struct sandbox_spec *spec, int channel, int *inner, struct error *err);
+/* Builds both, sends their sockets over `channel`, and leaves the calling thread in the inner one. */
+MUST_USE bool network_build(const struct sandbox_spec *spec, int channel, struct error *err);
 /* A non-blocking listener in the calling thread's namespace. -1 sets errno. */
 int network_listen(bool loopback, int family, uint16_t port);

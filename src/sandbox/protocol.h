@@ -37,7 +37,8 @@ struct sandbox {
 	sigset_t caller_mask;
 	struct rlimit caller_files;
 	cpu_set_t cpus; /* the caller's; empty if it has too many to tell */
-	bool steered;   /* init has only some of them */
+	cpu_set_t launcher_cpu;
+	bool steered; /* init has all but that one */
 	uid_t caller_uid;
 	gid_t caller_gid;
 	pid_t init;

@@ -44,17 +44,14 @@ static bool check_streams(struct error *err)
 
 /*
  * In a virtual machine the kernel passes over idle CPUs, and would run the launcher and both of init's threads in turn
- * on one. So init starts on another CPU, which its network thread keeps, and takes the launcher's to build the files.
+ * on one. So init starts on another CPU, and its second thread on the launcher's, until the plan is sent.
  * Only speed depends on this.
  */
-static void steer_init(struct sandbox *sandbox, bool to_ours)
+static void steer_init(struct sandbox *sandbox)
 {
-	const size_t ours = (size_t)sched_getcpu();
-	cpu_set_t set = sandbox->cpus;
-	CPU_CLR(ours, &set);
-	if (to_ours)
-		CPU_XOR(&set, &set, &sandbox->cpus);
-	sandbox->steered |= sched_setaffinity(sandbox->init, sizeof(set), &set) == 0;
+	cpu_set_t others;
+	CPU_XOR(&others, &sandbox->cpus, &sandbox->launcher_cpu);
+	sandbox->steered = sched_setaffinity(sandbox->init, sizeof(others), &others) == 0;
 }
 
 bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct error *err)
@@ -71,33 +68,31 @@ bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct
 	if (!check_streams(err) || (spec->argv && !terminal_find(&sandbox->tty, err)) ||
 	    !protocol_open(&ours, &sandbox->channel, err))
 		return false;
+	if (sched_getaffinity(0, sizeof(sandbox->cpus), &sandbox->cpus) == 0)
+		CPU_SET((size_t)sched_getcpu(), &sandbox->launcher_cpu);
 	sandbox->init = spawn_process(CLONE_NEWUSER | CLONE_NEWPID, init_main, sandbox);
 	fd_close(&sandbox->channel);
 	sandbox->channel = fd_take(&ours);
 	if (sandbox->init < 0)
 		return fail_errno(err, "see `ambit doctor`", "cannot make a user namespace") || diagnose(err);
-	if (sched_getaffinity(0, sizeof(sandbox->cpus), &sandbox->cpus) == 0)
-		steer_init(sandbox, false);
+	steer_init(sandbox);
 	/* Only now, since init must still own its files in /proc to map its user. */
 	return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 || fail_errno(err, NULL, "cannot shield the launcher");
 }
 
 bool sandbox_fill(struct sandbox *sandbox, const struct sandbox_contents *contents, struct error *err)
 {
-	if (sandbox->steered)
-		steer_init(sandbox, true);
 	return protocol_hold_signals(NULL, err) && fd_raise_limit(NULL, err) &&
 	       contents_send(sandbox->channel, contents, err) &&
 	       (!sandbox->steered || sched_setaffinity(sandbox->init, sizeof(sandbox->cpus), &sandbox->cpus) == 0 ||
 		fail_errno(err, NULL, "cannot give the sandbox every CPU"));
 }
 
-bool sandbox_await(struct sandbox *sandbox, struct sandbox_sockets *sockets, struct error *err)
+bool sandbox_await_network(struct sandbox *sandbox, struct sandbox_sockets *sockets, struct error *err)
 {
 	const struct sandbox_spec *const spec = sandbox->spec;
 	int *const ns = sandbox->namespaces;
 	int *const network[] = { &ns[NS_INNER], &ns[NS_OUTER], &sockets->dns_udp, &sockets->dns_tcp, &sockets->knocks };
-	int *const ready[] = { &ns[NS_USER], &ns[NS_MOUNT], &sockets->refusals, &sandbox->master };
 	sockets->listeners = arena_alloc(spec->plan->caller->arena, spec->port_count * sizeof(int));
 	bool received = protocol_take(sandbox->channel, INIT_NETWORK, network, COUNT(network), err);
 	for (size_t done = 0; received && done < spec->port_count;) {
@@ -107,8 +102,14 @@ bool sandbox_await(struct sandbox *sandbox, struct sandbox_sockets *sockets, str
 			places[count++] = &sockets->listeners[done++];
 		received = protocol_take(sandbox->channel, INIT_LISTENERS, places, count, err);
 	}
-	return (received && protocol_take(sandbox->channel, INIT_READY, ready, sandbox->tty < 0 ? 3 : 4, err)) ||
-	       diagnose(err);
+	return received || diagnose(err);
+}
+
+bool sandbox_await_files(struct sandbox *sandbox, int *refusals, struct error *err)
+{
+	int *const ns = sandbox->namespaces;
+	int *const ready[] = { &ns[NS_USER], &ns[NS_MOUNT], refusals, &sandbox->master };
+	return protocol_take(sandbox->channel, INIT_READY, ready, sandbox->tty < 0 ? 3 : 4, err) || diagnose(err);
 }
 
 void sandbox_abort(struct sandbox *sandbox, const struct error *why)

@@ -31,15 +31,15 @@ struct sandbox_sockets {
 	int dns_tcp;
 	int knocks;     /* a raw socket, which also sees what goes to a port with no listener */
 	int *listeners; /* one for each of the spec's ports, in the caller's arena */
-	int refusals;   /* the file /run/ambit/refusals.txt, open for writing */
 };
 
 /* Starts to build the network, in the background. Borrows `spec`. */
 MUST_USE bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct error *err);
 /* Starts to build the files. From here on, signals wait for sandbox_run. */
 MUST_USE bool sandbox_fill(struct sandbox *sandbox, const struct sandbox_contents *contents, struct error *err);
-/* Waits until the network and the files stand. */
-MUST_USE bool sandbox_await(struct sandbox *sandbox, struct sandbox_sockets *sockets, struct error *err);
+MUST_USE bool sandbox_await_network(struct sandbox *sandbox, struct sandbox_sockets *sockets, struct error *err);
+/* *refusals is the file /run/ambit/refusals.txt, open for writing, and the receiver's to close. */
+MUST_USE bool sandbox_await_files(struct sandbox *sandbox, int *refusals, struct error *err);
 /* Starts the command and runs the loop until nothing runs inside. *status is what `ambit run` exits with. */
 MUST_USE bool sandbox_run(struct sandbox *sandbox, struct event_base *base, int *status, struct error *err);
 /* Kills all that runs inside; sandbox_run then fails with `why`. */
@@ -47,7 +47,7 @@ void sandbox_abort(struct sandbox *sandbox, const struct error *why);
 /* Kills what is left and waits for it. If Ctrl-C ended the command, it now ends the launcher. Accepts NULL. */
 void sandbox_free(struct sandbox *sandbox);
 
-/* After sandbox_await, these act inside it. Where they return a descriptor, -1 sets errno. */
+/* After sandbox_await_files, these act inside it. Where they return a descriptor, -1 sets errno. */
 int sandbox_open_listener(const struct sandbox *sandbox, bool loopback, int family, uint16_t port);
 int sandbox_open_inside(const struct sandbox *sandbox, int family);
 int sandbox_open_folder(const struct sandbox *sandbox, const char *path);

@@ -20,7 +20,7 @@ BARRIERS = [
     (NAMESPACES, INIT, UNSHARE, "CLONE_NEWIPC | CLONE_NEWUTS", namespace("mnt")),
     (NAMESPACES, INIT, UNSHARE, "CLONE_NEWNS | CLONE_NEWUTS", namespace("ipc")),
     (NAMESPACES, INIT, UNSHARE, "CLONE_NEWNS | CLONE_NEWIPC", namespace("uts")),
-    (NAMESPACES, INIT, "setns(job.inner, CLONE_NEWNET) < 0", "false", namespace("net")),
+    (NAMESPACES, "src/sandbox/network.c", "setns(inner, CLONE_NEWNET) == 0", "true", namespace("net")),
     (
         "The host's root is out of reach",
         ROOT,
@@ -74,7 +74,7 @@ BARRIERS = [
     (
         SECCOMP,
         INIT,
-        "confine_system_calls(filters[profile], err)",
+        "confine_system_calls(filters[sandbox->spec->profile], err)",
         "true",
         RUN + "test_dangerous_calls_are_refused_in_every_profile",
     ),
@@ -159,7 +159,7 @@ BARRIERS = [
     (
         "A file given as input cannot be written (Landlock 3)",
         INIT,
-        "landlock_enforce(&landlock, err)",
+        "landlock_enforce(&files->landlock, err)",
         "true",
         "tests/test_landlock.py::test_a_file_given_as_input_cannot_be_written",
     ),
