@@ -205,3 +205,26 @@ def test_udp_goes_nowhere(box):
         box.run("--allow", f"{PUBLIC}:7000", *send, "inside").ok()
         box.host(*send[1:], "outside").ok()
         assert server.recv(100) == b"outside"
+
+
+def test_strict_reverse_path_filters_break_nothing(root_box, net):
+    """A new namespace inherits them from the machine's first. Here they are set afterwards."""
+    net.serve_tcp("a.test", 7000, says("hello"), address=PUBLIC)
+    script = """
+        pause()
+        say(greeting("a.test", 7000), greeting("a.test", 7001))
+        with socket.socket(type=socket.SOCK_DGRAM) as quic:
+            quic.connect(("a.test", 443))
+            quic.send(b"x")
+            try:
+                quic.recv(1)
+            except ConnectionRefusedError:
+                say("refused")
+    """
+    process = root_box.start("run", "--allow", "a.test:7000", *python(script))
+    assert process.line() == "paused"
+    strict = f"""for fd in /proc/{process.pid}/fd/*; do case $(readlink $fd) in net:*)
+        nsenter --net=$fd sh -c 'echo 1 | tee /proc/sys/net/ipv4/conf/*/rp_filter';; esac; done"""
+    assert root_box.host("sh", "-c", strict).ok() == "1\n1\n"
+    assert process.finish(b"\n").ok().split() == ["hello", "refused", "refused"]
+    assert "a.test:7001" in refusals(root_box)

@@ -309,6 +309,16 @@ def test_a_launch_needs_no_say_in_its_cpus(box):
     assert box.host(*refuse, AMBIT, "run", "echo", "ran", env={"ASAN_OPTIONS": "detect_leaks=0"}).ok() == "ran\n"
 
 
+@pytest.mark.parametrize("late", ["clone3", "unshare:when=2", "unshare:when=3"])
+def test_the_files_may_be_built_before_the_network(root_box, late):
+    """By then root's /proc/sys is read-only, and the thread that built them is gone."""
+    script = """grep Cpus_allowed_list /proc/self/status; cd /proc/sys/net
+        cat ipv4/ip_unprivileged_port_start ipv6/conf/default/disable_ipv6"""
+    usual = root_box.sh(script).ok()
+    delay = ("strace", "-f", "-o", root_box.tmp / "trace", "-e", f"inject={late}:delay_exit=1s")
+    assert root_box.host(*delay, AMBIT, "run", "sh", "-c", script, env={"ASAN_OPTIONS": "detect_leaks=0"}).ok() == usual
+
+
 def start_slowly(box, *flags):
     """A launch that waits for a secret's command, and the pids of init and that command."""
     command = "echo fetching >&2; exec sleep 600"

@@ -105,9 +105,9 @@ bool file_read_nolinks(int dir, const char *path, size_t limit, struct buf *out,
 	return read_opened(file_open_nolinks(dir, path, READ_FLAGS), path, limit, out, err);
 }
 
-bool file_write_setting(const char *path, const char *value)
+bool file_write_setting(int dir, const char *path, const char *value)
 {
-	AUTO_FD int fd = open(path, O_WRONLY | O_CLOEXEC);
+	AUTO_FD int fd = openat(dir, path, O_WRONLY | O_CLOEXEC);
 	return fd >= 0 && fd_write(fd, span_of(value));
 }
 

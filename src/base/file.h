@@ -31,7 +31,7 @@ MUST_USE bool file_read(int dir, const char *path, size_t limit, struct buf *out
 MUST_USE bool file_read_nolinks(int dir, const char *path, size_t limit, struct buf *out, struct error *err);
 
 /* Writes to one of the kernel's settings under /proc. Sets errno. */
-MUST_USE bool file_write_setting(const char *path, const char *value);
+MUST_USE bool file_write_setting(int dir, const char *path, const char *value);
 
 enum durability {
 	FILE_CACHED, /* can be made again after a crash */

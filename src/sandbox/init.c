@@ -17,9 +17,14 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+enum {
+	SECOND_THREAD = 2, /* its id, in a new pid namespace */
+};
 
 /* What the second thread builds. */
 struct files {
@@ -51,9 +56,11 @@ static bool map_identity(const struct sandbox *sandbox, struct error *err)
 {
 	const struct plan *const plan = sandbox->spec->plan;
 	struct arena *const arena = plan->caller->arena;
-	if (!file_write_setting("/proc/self/setgroups", "deny") ||
-	    !file_write_setting("/proc/self/uid_map", arena_printf(arena, "%u %u 1", plan->uid, sandbox->caller_uid)) ||
-	    !file_write_setting("/proc/self/gid_map", arena_printf(arena, "%u %u 1", plan->gid, sandbox->caller_gid)))
+	if (!file_write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") ||
+	    !file_write_setting(AT_FDCWD, "/proc/self/uid_map",
+				arena_printf(arena, "%u %u 1", plan->uid, sandbox->caller_uid)) ||
+	    !file_write_setting(AT_FDCWD, "/proc/self/gid_map",
+				arena_printf(arena, "%u %u 1", plan->gid, sandbox->caller_gid)))
 		return fail_errno(err, NULL, "cannot map the user into the sandbox");
 	/* This process is a copy of the launcher: nothing inside may look into it. */
 	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
@@ -91,7 +98,8 @@ static bool start_thread(pthread_t *thread, struct files *files, struct error *e
 	errno = pthread_create(thread, NULL, build_files, files);
 	if (errno != 0)
 		return fail_errno(err, NULL, "cannot start a thread");
-	pthread_setaffinity_np(*thread, sizeof(cpu_set_t), &files->sandbox->launcher_cpu);
+	/* Given a thread that has ended, pthread_setaffinity_np would pin this one, and with it the command. */
+	sched_setaffinity(SECOND_THREAD, sizeof(cpu_set_t), &files->sandbox->launcher_cpu);
 	return true;
 }
 
@@ -119,9 +127,15 @@ static bool build(struct files *files, struct error *err)
 	};
 	const struct sandbox *const sandbox = files->sandbox;
 	pthread_t thread;
-	if (!map_identity(sandbox, err) || !enter_namespaces(files->passed, err) || !start_thread(&thread, files, err))
+	if (!map_identity(sandbox, err) || !enter_namespaces(files->passed, err))
 		return false;
-	const bool confined = network_build(sandbox->spec, sandbox->channel, err) && drop_capabilities(err) &&
+	/* The threads share their root, so from here on this one can rely on no path. */
+	AUTO_FD int settings = open("/proc/sys", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (settings < 0)
+		return fail_errno(err, NULL, "cannot open /proc/sys");
+	if (!start_thread(&thread, files, err))
+		return false;
+	const bool confined = network_build(sandbox->spec, settings, sandbox->channel, err) && drop_capabilities(err) &&
 			      confine_system_calls(filters[sandbox->spec->profile], err);
 	pthread_join(thread, NULL);
 	if (!files->built)
@@ -130,6 +144,9 @@ static bool build(struct files *files, struct error *err)
 			  protocol_pass(sandbox->channel, INIT_READY, files->passed, sandbox->tty < 0 ? 3 : 4, err);
 	for (size_t i = 0; i < COUNT(files->passed); i++)
 		fd_close(&files->passed[i]);
+	/* A join returns early in the thread's exit, while its folder in /proc still shows the host's network. */
+	while (tgkill(getpid(), SECOND_THREAD, 0) == 0)
+		sched_yield();
 	return sent;
 }
 

@@ -189,7 +189,7 @@ static bool pass_listeners(const struct sandbox_spec *spec, int channel, struct 
 }
 
 /* Moves the calling thread into a new namespace. */
-static bool enter_new(bool ipv6, int *control, int *namespace, struct error *err)
+static bool enter_new(bool ipv6, int settings, int *control, int *namespace, struct error *err)
 {
 	if (unshare(CLONE_NEWNET) < 0)
 		return fail_errno(err, "raise user.max_net_namespaces", "cannot make a network namespace");
@@ -198,22 +198,22 @@ static bool enter_new(bool ipv6, int *control, int *namespace, struct error *err
 	/* IPv6 on the link would cost time and timers; the loopback keeps it. A kernel without IPv6 has no such file.
 	 */
 	if (*namespace < 0 ||
-	    (!ipv6 && !file_write_setting("/proc/sys/net/ipv6/conf/default/disable_ipv6", "1") && errno != ENOENT))
+	    (!ipv6 && !file_write_setting(settings, "net/ipv6/conf/default/disable_ipv6", "1") && errno != ENOENT))
 		return fail_errno(err, NULL, "cannot set up a network namespace");
 	return true;
 }
 
-bool network_build(const struct sandbox_spec *spec, int channel, struct error *err)
+bool network_build(const struct sandbox_spec *spec, int settings, int channel, struct error *err)
 {
 	AUTO_FD int inner = -1;
 	AUTO_FD int inner_control = -1;
 	AUTO_FD int outer_control = -1;
 	AUTO_FD int outer = -1;
-	if (!enter_new(spec->ipv6, &inner_control, &inner, err))
+	if (!enter_new(spec->ipv6, settings, &inner_control, &inner, err))
 		return false;
-	if (!file_write_setting("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"))
+	if (!file_write_setting(settings, "net/ipv4/ip_unprivileged_port_start", "0"))
 		return fail_errno(err, NULL, "cannot open low ports to the sandbox");
-	if (!enter_new(spec->ipv6, &outer_control, &outer, err) ||
+	if (!enter_new(spec->ipv6, settings, &outer_control, &outer, err) ||
 	    !link_up(spec->ipv6, outer_control, inner_control, inner, err))
 		return false;
 	struct sockaddr_in resolver = { .sin_family = AF_INET, .sin_port = htons(DNS_PORT) };
