@@ -9,8 +9,7 @@
 #define FIX_PLACEHOLDER "send the placeholder that the sandbox's variable holds, or grant another secret with --secret"
 
 enum {
-	TOKEN_MIN = 16,      /* shorter text is taken for no key */
-	NAME_DIGITS_MAX = 8, /* as in a date */
+	TOKEN_MIN = 16, /* shorter text is taken for no key */
 };
 
 /* Where a placeholder is swapped, and anything else is someone else's credential. */
@@ -290,22 +289,6 @@ static bool check_spelling(struct rewrite *rewrite, struct span name)
 	       refuse(rewrite->swap, 400, "spell it with hyphens", "the header %.*s is ambiguous", SPAN_ARG(name));
 }
 
-/* Whether it is short words and few digits, as in "reports/2027/March.pdf". No provider's random key comes out so. */
-static bool reads_as_name(struct span text)
-{
-	size_t word = 0;
-	size_t digits = 0;
-	for (size_t i = 0; i < text.len; i++) {
-		const char c = text.ptr[i];
-		const bool fits = char_is_alnum(c) ? word == 0 || c == char_lower(c) : c && strchr("-_./:+ ", c);
-		word = char_is_alnum(c) ? word + 1 : 0;
-		digits += char_is_digit(c);
-		if (!fits || word >= TOKEN_MIN || digits > NAME_DIGITS_MAX)
-			return false;
-	}
-	return true;
-}
-
 static bool check_parameter(struct rewrite *rewrite, struct span name, struct span value)
 {
 	if (span_equal_fold(name, SPAN("_method")))
@@ -313,9 +296,7 @@ static bool check_parameter(struct rewrite *rewrite, struct span name, struct sp
 			      "_method would change what the request does");
 	/* Google's APIs take a key as "key", which is an ordinary parameter elsewhere. */
 	const bool key = (span_is(name, "key") || span_is(name, "$key")) && !rewrite->site->github;
-	const bool named = http_name_in(name, credential_parameters)
-				   ? value.len > 0
-				   : key && value.len >= TOKEN_MIN && !reads_as_name(value);
+	const bool named = http_name_in(name, credential_parameters) ? value.len > 0 : key && value.len >= TOKEN_MIN;
 	return !((named && placeholder_name(value).len == 0) || is_provider_token(value)) ||
 	       refuse_foreign(rewrite, "query parameter", name);
 }
@@ -326,8 +307,7 @@ static bool check_target(struct rewrite *rewrite)
 	const struct span rest = buf_span(&request->line);
 	AUTO_BUF struct buf name = { 0 };
 	AUTO_BUF struct buf value = { 0 };
-	if (span_is(request->method, "CONNECT") || span_is(request->method, "TRACE") ||
-	    span_is(request->method, "TRACK"))
+	if (grant_bars_method(request->method))
 		return refuse(rewrite->swap, 403, NULL, "%.*s is never passed on", SPAN_ARG(request->method));
 	if (!span_starts(rest, SPAN("/")) || memchr(rest.ptr, '#', rest.len))
 		return refuse(rewrite->swap, 400, "send a path, with no host or fragment", "the target is not a path");

@@ -66,9 +66,14 @@ static bool path_has_prefix(struct span path, struct span prefix)
 	return true;
 }
 
+bool grant_bars_method(struct span method)
+{
+	return span_is(method, "TRACE") || span_is(method, "TRACK") || span_is(method, "CONNECT");
+}
+
 const char *grant_refuse_request(const struct grant *grant, struct span method, struct span target)
 {
-	if (span_is(method, "TRACE") || span_is(method, "CONNECT"))
+	if (grant_bars_method(method))
 		return "no secret goes with this method";
 	bool listed = grant->methods.count == 0;
 	for (size_t i = 0; i < grant->methods.count; i++)

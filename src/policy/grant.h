@@ -16,5 +16,7 @@ MUST_USE bool policy_allow_grant(struct policy *policy, const struct grant *gran
 /* That, and adds a copy to policy->secrets. */
 MUST_USE bool policy_add_grant(struct policy *policy, const struct grant *grant, struct error *err);
 
+/* Whether it would echo the request with its secret, or open a tunnel. */
+bool grant_bars_method(struct span method);
 /* Whether a request to the grant's own host is within its methods and path. NULL if so, else the reason. */
 const char *grant_refuse_request(const struct grant *grant, struct span method, struct span target);

@@ -58,6 +58,7 @@ static void test_methods(void **state)
 	(void)state;
 	assert_null(grant_refuse_request(&grant, SPAN("DELETE"), SPAN("/")));
 	assert_non_null(grant_refuse_request(&grant, SPAN("TRACE"), SPAN("/")));
+	assert_non_null(grant_refuse_request(&grant, SPAN("TRACK"), SPAN("/")));
 	assert_true(grant_add_method(&arena, SPAN("get"), &grant, &err));
 	assert_null(grant_refuse_request(&grant, SPAN("GET"), SPAN("/")));
 	assert_non_null(grant_refuse_request(&grant, SPAN("DELETE"), SPAN("/")));
