@@ -77,22 +77,14 @@ def test_only_the_secrets_change_and_undo_brings_them_back(user, name, saved):
     assert "no placeholder" in user.secret("migrate", name, "--undo").stdout
 
 
-def test_undo_brings_back_the_escapes_of_json(user):
-    path = user.work / "mcp.json"
-    for written in (r"made-up\/a/b\u002B\u003d\u0041\"\\\u0022", r"made-up/a\/b+=A\"\\\""):
-        text = server(value="<>").replace("<>", written)
-        user.write(path, text)
-        user.secret("migrate", path)
-        assert user.value("ACME_TOKEN") == 'made-up/a/b+=A"\\"'
-        assert user.holders("made-up") == {user.store / "ACME_TOKEN"}
-        moved = path.read_text()
-        user.secret("migrate", path, "--undo")
-        assert path.read_text() == text
-        user.secret("migrate", path)  # leaves a receipt with this spelling
-    user.set("ACME_TOKEN", "made-up/rotated")
-    path.write_text(moved)
+def test_the_receipt_tells_nothing_of_a_value_with_escapes(user):
+    path = user.write("mcp.json", server(value="<>").replace("<>", r"made-up\/a\u002B\"b"))
+    user.secret("migrate", path)
+    (receipt,) = (user.state / "receipts").iterdir()
+    entry = json.loads(receipt.read_text().splitlines()[-1])
+    assert set(entry) == {"name", "id", "place", "backend", "time", "read_back"}
     user.secret("migrate", path, "--undo")
-    assert path.read_text() == server(value="made-up/rotated")
+    assert path.read_text() == server(value='made-up/a+"b')
 
 
 def test_the_receipt_has_the_facts_and_the_form_of_version_1(user):

@@ -86,32 +86,6 @@ void json_unescape(struct span text, struct buf *out)
 	}
 }
 
-/* The hexadecimal digits of an ASCII character have one letter at most, the last. */
-void json_add_spelling(struct span text, struct buf *out)
-{
-	for (char meaning = '\0'; text.len > 0;) {
-		const size_t escape = text.ptr[0] == '\\' ? read_escape(text, &meaning) : 0;
-		const bool upper = escape == 6 && text.ptr[5] != char_lower(text.ptr[5]);
-		buf_add_char(out, (char)(upper ? 'U' : escape == 6 ? 'u' : escape > 0 && meaning == '/' ? 'e' : '.'));
-		text = span_skip(text, escape > 0 ? escape : 1);
-	}
-}
-
-void json_escape(struct span value, struct span spelling, struct buf *out)
-{
-	for (size_t i = 0; i < value.len; i++) {
-		const char c = value.ptr[i];
-		const char form = (char)(spelling.len == value.len && c > ' ' && c < 0x7f ? spelling.ptr[i] : '.');
-		if (char_lower(form) == 'u') {
-			buf_printf(out, form == 'u' ? "\\u%04x" : "\\u%04X", (unsigned)c);
-			continue;
-		}
-		if (c == '"' || c == '\\' || (c == '/' && form == 'e'))
-			buf_add_char(out, '\\');
-		buf_add_char(out, c);
-	}
-}
-
 /* Starts after the opening quote. */
 static bool take_string(struct walk *walk, struct span *text)
 {

@@ -32,7 +32,3 @@ struct json_visitor {
 const char *json_walk(struct span text, struct json_visitor visitor, uint32_t *line);
 /* Appends a visited string without its escapes. One that stands for no printable ASCII becomes DEL. */
 void json_unescape(struct span text, struct buf *out);
-/* Appends a mark for each character of a visited string: "e" for \/, "u" or "U" for \u00xx by its case, else ".". */
-void json_add_spelling(struct span text, struct buf *out);
-/* The reverse of json_unescape. A `spelling` of another length than the value is passed over. */
-void json_escape(struct span value, struct span spelling, struct buf *out);

@@ -2,12 +2,10 @@
 
 #include "base/table.h"
 #include "env/detect.h"
-#include "vault/json.h"
 #include "vault/vault.h"
 
 enum {
 	CLASHES_MAX = 1000,
-	SPELLED_MAX = 8192, /* so that the spellings of a whole file fit in its receipt */
 };
 
 bool migration_open(struct migration *migration, const char *path, struct error *err)
@@ -123,9 +121,6 @@ static bool store_slot(struct batch *batch, size_t index, struct error *err)
 	struct move *const move = &migration->moves[index];
 	struct claim *const claim = arena_alloc(arena, sizeof(*claim));
 	char placeholder[PLACEHOLDER_SIZE];
-	AUTO_BUF struct buf spelling = { 0 };
-	if (slot->written.len != slot->value.len && slot->value.len <= SPELLED_MAX)
-		json_add_spelling(slot->written, &spelling);
 	claim->record = (struct record){ .backend = batch->backend,
 					 .host = span_of(move->host),
 					 .header = span_of(slot->header) };
@@ -133,8 +128,7 @@ static bool store_slot(struct batch *batch, size_t index, struct error *err)
 	if (!find_name(batch, slot->name, claim, &move->name, err))
 		return error_context(err, "%s is unchanged", migration->target.path);
 	move->backend = claim->record.backend;
-	receipt_add(&migration->receipt, move->name, &claim->record, slot->place, buf_span(&spelling),
-		    store_date(arena));
+	receipt_add(&migration->receipt, move->name, &claim->record, slot->place, store_date(arena));
 	placeholder_make(span_of(move->name), claim->value, placeholder);
 	batch->values[index] = span_of(arena_copy(arena, span_of(placeholder)));
 	return true;
@@ -162,15 +156,14 @@ bool migration_store(struct migration *migration, enum backend backend, struct e
 
 /* Whoever can write the file can put any placeholder anywhere in it, so only the receipt is believed. */
 static bool find_vouched(const struct migration *migration, size_t index, struct stored *stored, const char **name,
-			 struct span *spelling, struct error *err)
+			 struct error *err)
 {
 	const struct slot *const slot = &migration->scan.slots.items[index];
 	const char *const claimed = arena_copy(migration->caller->arena, slot->stands_for);
 	if (!store_find(migration->caller, claimed, stored, err))
 		return false;
-	const bool vouched =
-		stored->found && receipt_has(&migration->receipt, claimed, &stored->record, slot->place, spelling);
-	*name = vouched ? claimed : NULL;
+	*name = stored->found && receipt_has(&migration->receipt, claimed, &stored->record, slot->place) ? claimed
+													 : NULL;
 	return true;
 }
 
@@ -178,16 +171,15 @@ const char *migration_vouches(const struct migration *migration, size_t index)
 {
 	AUTO_STORED struct stored stored = { 0 };
 	const char *name = NULL;
-	struct span spelling;
 	struct error ignored;
-	return find_vouched(migration, index, &stored, &name, &spelling, &ignored) ? name : NULL;
+	return find_vouched(migration, index, &stored, &name, &ignored) ? name : NULL;
 }
 
 static bool load_slot(struct migration *migration, size_t index, struct buf *value, struct error *err)
 {
 	AUTO_STORED struct stored stored = { 0 };
 	const char **const name = &migration->moves[index].name;
-	return find_vouched(migration, index, &stored, name, &migration->scan.slots.items[index].respell, err) &&
+	return find_vouched(migration, index, &stored, name, err) &&
 	       (!*name || store_load(migration->caller, *name, &stored.record, value, err));
 }
 

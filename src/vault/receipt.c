@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #define FOLDER "receipts"
-#define SPELLING ",\"spelling\":\""
 
 enum {
 	RECEIPT_MAX = 16 * 1024 * 1024,
@@ -45,37 +44,20 @@ static void add_identity(struct buf *out, const char *name, const struct record 
 	buf_add_json(out, span_of(place));
 }
 
-/* What follows the identity in the newest such entry, or NULL. */
-static const char *find_entry(const struct receipt *receipt, const char *name, const struct record *record,
-			      const char *place)
+bool receipt_has(const struct receipt *receipt, const char *name, const struct record *record, const char *place)
 {
 	AUTO_BUF struct buf start = { 0 };
-	const char *found = NULL;
 	buf_add_char(&start, '\n');
 	add_identity(&start, name, record, place);
-	for (const char *at = buf_text(&receipt->text); (at = strstr(at, buf_text(&start))); found = at)
-		at += start.len;
-	return found;
-}
-
-bool receipt_has(const struct receipt *receipt, const char *name, const struct record *record, const char *place,
-		 struct span *spelling)
-{
-	const char *const entry = find_entry(receipt, name, record, place);
-	struct span rest = entry ? span_make(entry, strcspn(entry, "\n")) : SPAN("");
-	*spelling = span_eat(&rest, SPAN(SPELLING)) ? span_cut(&rest, '"') : SPAN("");
-	return entry != NULL;
+	return strstr(buf_text(&receipt->text), buf_text(&start)) != NULL;
 }
 
 void receipt_add(struct receipt *receipt, const char *name, const struct record *record, const char *place,
-		 struct span spelling, const char *time)
+		 const char *time)
 {
-	struct span known;
-	if (receipt_has(receipt, name, record, place, &known) && span_equal(known, spelling))
+	if (receipt_has(receipt, name, record, place))
 		return;
 	add_identity(&receipt->text, name, record, place);
-	if (spelling.len > 0)
-		buf_printf(&receipt->text, SPELLING "%.*s\"", SPAN_ARG(spelling));
 	buf_printf(&receipt->text, ",\"backend\":\"%s\",\"time\":\"%s\",\"read_back\":\"equal\"}\n",
 		   backend_name(record->backend), time);
 }

@@ -15,10 +15,9 @@ MUST_USE bool receipt_load(struct receipt *receipt, const struct caller *caller,
 void receipt_free(struct receipt *receipt);
 
 /* Whether this very secret, not a later one of its name, came from this place in the file. */
-bool receipt_has(const struct receipt *receipt, const char *name, const struct record *record, const char *place,
-		 struct span *spelling);
-/* For a secret that was read back whole at `time`. `spelling` is empty, or from json_add_spelling. */
+bool receipt_has(const struct receipt *receipt, const char *name, const struct record *record, const char *place);
+/* For a secret that was read back whole at `time`. */
 void receipt_add(struct receipt *receipt, const char *name, const struct record *record, const char *place,
-		 struct span spelling, const char *time);
+		 const char *time);
 MUST_USE bool receipt_save(const struct receipt *receipt, const struct caller *caller, struct error *err);
 MUST_USE bool receipt_remove(const struct receipt *receipt, struct error *err);

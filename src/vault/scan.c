@@ -340,6 +340,15 @@ void scan_free(struct scan *scan)
 	arena_free(&scan->arena);
 }
 
+static void add_value(const struct scan *scan, struct span value, struct buf *out)
+{
+	for (size_t i = 0; i < value.len; i++) {
+		if (scan->json && (value.ptr[i] == '"' || value.ptr[i] == '\\'))
+			buf_add_char(out, '\\');
+		buf_add_char(out, value.ptr[i]);
+	}
+}
+
 bool scan_replace(const struct scan *scan, const char *path, struct span text, const struct span *values,
 		  struct buf *out, struct error *err)
 {
@@ -350,10 +359,7 @@ bool scan_replace(const struct scan *scan, const char *path, struct span text, c
 		if (!values[i].ptr)
 			continue;
 		buf_add(out, span_make(copied, (size_t)(written.ptr - copied)));
-		if (scan->json)
-			json_escape(values[i], scan->slots.items[i].respell, out);
-		else
-			buf_add(out, values[i]);
+		add_value(scan, values[i], out);
 		copied = written.ptr + written.len;
 	}
 	buf_add(out, span_skip(text, (size_t)(copied - text.ptr)));

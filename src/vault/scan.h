@@ -20,7 +20,6 @@ struct slot {
 	const char *place;      /* its key and server in words, whatever its value and line */
 	const char *obstacle;   /* why a placeholder would not work here, or NULL */
 	struct span stands_for; /* of a placeholder, the secret's name; else empty */
-	struct span respell;    /* in, for scan_replace: the spelling that json_escape is to give its new value */
 	const struct server *server;
 };
 

@@ -127,8 +127,8 @@ BARRIERS = [
     (
         "A planted placeholder gets no secret from an undo",
         "src/vault/receipt.c",
-        "return entry != NULL;",
-        "return true;",
+        "buf_text(&start)) != NULL;",
+        "buf_text(&start)) != NULL || true;",
         MIGRATE + "undo_hands_out_nothing_for_a_planted_placeholder",
     ),
 ]
