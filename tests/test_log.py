@@ -65,6 +65,7 @@ def test_a_revealed_value_is_neither_logged_nor_said(box, net):
         "ODD": "hush/100%25 é+x",
         "ASKING": "hush42?more",
         "HOOK": "https://a-long-name-for-hooks.test/services/hush0123456789abcdef",
+        "DSN": "https://hushed-key-9876543210@a-long-name-for-hooks.test/1",
     }
     script = f"""
         get() {{ curl -s -H "Authorization: Bearer $KEY" "https://api.test/$1"; }}
@@ -72,6 +73,7 @@ def test_a_revealed_value_is_neither_logged_nor_said(box, net):
             get $top/$WORD/end; get $top/{quote(shown["ODD"], safe="")}; get $top/$ASKING; get $top/${{HOOK##*/}}
             get $top/{"x" * 498}$WORD; get $top/hush0123456789ab
         done
+        get v2/hushed-key-9876543210
         curl -s https://$WORD.b.test $HOOK; mkdir -p .claude/hooks; touch .claude/hooks/$WORD
         cp /run/ambit/refusals.txt .
     """

@@ -28,9 +28,12 @@ void conceal_add(struct arena *arena, struct concealed *concealed, struct span v
 	/* This is all that a path would keep of it. */
 	add(arena, concealed, span_head(value, count_before(value, "?#")), VALUE_MIN);
 	/* Of a webhook's URL or an ID:TOKEN pair, a request shows only parts. A URL's host is a name to allow. */
-	while (value.len > 0) {
-		if (span_eat(&value, SPAN("://")))
-			value = span_skip(value, count_before(value, "/?\" "));
+	for (bool in_login = false; value.len > 0;) {
+		if (span_eat(&value, SPAN("://")) || (in_login && span_eat(&value, SPAN("@")))) {
+			const struct span authority = span_head(value, count_before(value, "/?\" "));
+			in_login = memchr(authority.ptr, '@', authority.len) != NULL;
+			value = span_skip(value, in_login ? 0 : authority.len);
+		}
 		size_t len = 0;
 		while (len < value.len &&
 		       (char_is_alnum(value.ptr[len]) || value.ptr[len] == '-' || value.ptr[len] == '_'))
