@@ -277,6 +277,15 @@ def test_the_hook_for_lfs_is_written_through_no_link(box, app):
     assert not (box.tmp / "pre-push").exists()
 
 
+def test_a_link_in_the_place_of_lfs_tells_nothing_of_the_host(box, app):
+    box.write("~/there")
+    told = set()
+    for name in ("there", "absent"):
+        box.sh(f"ln -sfn {box.home / name} .git/lfs").ok()
+        told.add(box.sh("git config core.hooksPath").stdout)
+    assert told == {"/run/ambit/hooks\n"}
+
+
 def test_gh_issue_and_label(box, github, app):
     script = """set -e; gh label create bug -c ff0000; gh label create area/ui; gh label edit bug -d Broken
         gh label delete area/ui --yes; gh label list; gh issue create -t First -b Body -l bug -a @me; gh issue list

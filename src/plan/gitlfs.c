@@ -9,7 +9,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define SETTINGS "hooks.config" /* no hook has a dot in its name */
 
@@ -29,7 +28,8 @@ static bool lacks_hook(struct plan *plan, struct children *hooks)
 	if (!draft->repo.gitdir || draft->has_lfs)
 		return false;
 	const char *const store = path_join(&scratch, draft->repo.common, "lfs");
-	draft->has_lfs = router_check(&draft->router, access(store, F_OK) == 0, store);
+	/* Through a link, a sandbox could ask what exists on the host. */
+	draft->has_lfs = router_check(&draft->router, lstat(store, &(struct stat){ 0 }) == 0, store);
 	if (!draft->has_lfs || git_settings_get(&draft->repo.settings, "core", "hookspath") ||
 	    (repo_read_config(plan, "/etc/gitconfig", &system) && git_settings_get(&system, "core", "hookspath")))
 		return false;
