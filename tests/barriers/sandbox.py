@@ -20,7 +20,14 @@ BARRIERS = [
     (NAMESPACES, INIT, UNSHARE, "CLONE_NEWIPC | CLONE_NEWUTS", namespace("mnt")),
     (NAMESPACES, INIT, UNSHARE, "CLONE_NEWNS | CLONE_NEWUTS", namespace("ipc")),
     (NAMESPACES, INIT, UNSHARE, "CLONE_NEWNS | CLONE_NEWIPC", namespace("uts")),
-    (NAMESPACES, "src/sandbox/network.c", "setns(inner, CLONE_NEWNET) == 0", "true", namespace("net")),
+    (NAMESPACES, "src/sandbox/network.c", "unshare(CLONE_NEWNET) < 0", "false", namespace("net")),
+    (
+        "The command shares no network namespace with the gate's listeners",
+        "src/sandbox/network.c",
+        "setns(inner, CLONE_NEWNET) == 0",
+        "true",
+        "tests/test_ports.py::test_a_server_inside_may_use_a_port_that_is_allowed_outside",
+    ),
     (
         "The host's root is out of reach",
         ROOT,
