@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import statistics
 import time
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from rig import BROKERED, KEY, MIB, Command, Rig, family, keyed, sandbox, total
 from world.box import AMBIT
 
 IDLE_S = 3
+ONE_CORE = ["taskset", "-c", str(min(os.sched_getaffinity(0)))]
 LAUNCH = [*sandbox("--net", "git"), "/bin/true"]
 
 
@@ -43,6 +45,8 @@ def start(rig: Rig) -> Iterator[Row]:
     yield Row("Start with `--creds git-write`", "ms", ms["creds"], "bubblewrap", ms["bwrap"], "at most", 1.25)
     paused = rig.race({name: launches[name] for name in ("git", "bwrap")}, runs=10, rounds=15, prepare="sleep 0.05")
     yield Row("Start with `--net git`, 50 ms after the last", "ms", paused["git"], "bubblewrap", paused["bwrap"])
+    pinned = rig.race({name: launches[name] for name in ("git", "bwrap")}, runs=30, rounds=15, inside=ONE_CORE)
+    yield Row("Start with `--net git`, both held to one core", "ms", pinned["git"], "bubblewrap", pinned["bwrap"])
     yield Row("Start with `--net git`", "ms", ms["git"], "no sandbox", ms["bare"])
     for name in inspections:
         yield Row(f"`ambit {name}`", "ms", ms[name], "a launch", ms["git"], "at most", 1)
