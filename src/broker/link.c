@@ -3,10 +3,11 @@
 #include "base/file.h"
 #include "broker/protocol.h"
 
+#define CREDENTIAL_ID_MAX UINT32_MAX /* each id above it is for one ask alone */
+
 void link_init(struct link *link, int channel)
 {
-	/* Lower ids are those of credentials. */
-	*link = (struct link){ .channel = channel, .last_id = UINT32_MAX };
+	*link = (struct link){ .channel = channel, .last_id = CREDENTIAL_ID_MAX };
 	TAILQ_INIT(&link->asks);
 }
 
@@ -99,16 +100,17 @@ bool link_record(struct link *link, struct ask *ask, const struct audit_event *e
 		buf_resize(&tally->fields, 0);
 		buf_add(&tally->fields, buf_span(fields));
 		tally->logged = false;
+		tally->since_id = link->last_id;
 	} else if (tally->logged) {
 		tally->repeats++;
 		return true;
 	}
-	tally->id = ask ? ++link->last_id : 0;
+	const uint64_t id = ask ? ++link->last_id : 0;
 	if (ask) {
-		begin_ask(link, ask, tally->id);
+		begin_ask(link, ask, id);
 		ask->tally = tally;
 	}
-	send_event(link, tally->id, 1, fields);
+	send_event(link, id, 1, fields);
 	return false;
 }
 
@@ -137,10 +139,10 @@ bool link_take_reply(struct link *link, struct wire *message)
 			continue;
 		}
 		link_cancel(link, ask);
-		if (ask->tally && ask->tally->id == id)
+		if (ask->tally && id > ask->tally->since_id)
 			ask->tally->logged = !problem[0];
 		ask->done(ask->context, problem, message->fd_count > 0 ? fd_take(&message->fds[0]) : -1);
-		ask = TAILQ_FIRST(&link->asks);
+		ask = id > CREDENTIAL_ID_MAX ? &marker : TAILQ_FIRST(&link->asks);
 	}
 	TAILQ_REMOVE(&link->asks, &marker, next);
 	return true;

@@ -28,7 +28,7 @@ struct link {
 	/* Recent events, by hash. A repeat of one that is in the log only adds to its count. */
 	struct tally {
 		struct buf fields;
-		uint64_t id;
+		uint64_t since_id; /* the asks after this one are about `fields` */
 		bool logged;
 		uint64_t repeats;
 	} tallies[LINK_TALLIES];
