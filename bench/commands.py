@@ -26,7 +26,8 @@ def start(rig: Rig) -> Iterator[Row]:
 
     These are wall times. ambit has more to build (a second network namespace, a link, more mounts, two filters and a
     log) and spreads it over two cores, so its time depends on how free the second one is. With launches back to back,
-    which the goals are for, the kernel is also taking the last run's network down.
+    which the goals are for, the kernel is also taking the last run's network down. A known agent's launch also runs
+    the helper that looks over its settings.
     """
     role = rig.box.write(rig.box.tmp / "role.md", "---\nname: worker\nnet: git\n---\nYou work.\n")
     inspections = {
@@ -38,11 +39,13 @@ def start(rig: Rig) -> Iterator[Row]:
         "git": LAUNCH,
         "bwrap": [*rig.bubblewrap, "/bin/true"],
         "creds": [*sandbox("--net", "git", "--creds", "git-write"), "/bin/true"],
+        "agent": [*sandbox("--net", "git", "--agent", "claude"), "/bin/true"],
         "bare": ["/bin/true"],
     }
-    ms = rig.race(launches | inspections, runs=30, rounds=31)
+    ms = rig.race(launches | inspections, runs=30, rounds=61)
     yield Row("Start with `--net git`", "ms", ms["git"], "bubblewrap", ms["bwrap"], "at most", 1)
     yield Row("Start with `--creds git-write`", "ms", ms["creds"], "bubblewrap", ms["bwrap"], "at most", 1.25)
+    yield Row("Start with `--agent claude`", "ms", ms["agent"], "bubblewrap", ms["bwrap"])
     paused = rig.race({name: launches[name] for name in ("git", "bwrap")}, runs=10, rounds=15, prepare="sleep 0.05")
     yield Row("Start with `--net git`, 50 ms after the last", "ms", paused["git"], "bubblewrap", paused["bwrap"])
     pinned = rig.race({name: launches[name] for name in ("git", "bwrap")}, runs=30, rounds=15, inside=ONE_CORE)

@@ -11,26 +11,32 @@ from world.box import AMBIT, Process
 from world.net import Request
 
 SITE, API, HAPROXY = "https://site.test", "https://api.test/keyed", "https://broker.test/keyed"
+SPLICED = "https://tunnel.test"
 PROXY_PORT = 3129
 
 
 def tunnel(rig: Rig) -> Iterator[Row]:
     """Tunnelled hosts.
 
-    curl downloads 1 GiB of random bytes from nginx over TLS 1.3. A new connection carries one plain HTTP exchange, so
-    that no TLS handshake hides the relay's cost; it then has no server name to check.
-    HAProxy has one thread, in TCP mode with splice.
+    curl downloads 1 GiB of random bytes from nginx over TLS 1.3. A new connection carries one HTTP exchange: a plain
+    one, so that no handshake hides the relay's cost, or one over TLS, whose server name ambit checks. HAProxy has one
+    thread, in TCP mode with splice.
     """
     assert rig.haproxy
     large = rig.download(f"{SITE}/large")
-    contenders = {"ambit": [*TUNNELLED, *large], "direct": large, "HAProxy": rig.download("https://tunnel.test/large")}
-    rate = rig.compare(contenders, rig.download_rate)
+    contenders = {"ambit": [*TUNNELLED, *large], "direct": large, "HAProxy": rig.download(f"{SPLICED}/large")}
+    rate = rig.compare(contenders, rig.download_rate, 21)
     yield Row("Tunnelled download", "MiB/s", rate["ambit"], "direct", rate["direct"], "at least", 0.95)
     yield Row("Tunnelled download", "MiB/s", rate["ambit"], "HAProxy", rate["HAProxy"])
     ours, theirs = (rig.connections(host, PLAIN_PORT) for host in ("site.test", "tunnel.test"))
     rate = rig.compare({"ambit": [*TUNNELLED, *ours], "HAProxy": theirs}, float)
     yield Row(
         "New tunnelled connections, 8 at a time", "a second", rate["ambit"], "HAProxy", rate["HAProxy"], "at least", 0.9
+    )
+    ours, theirs = ([*rig.requests(f"{base}/small", 8), "-H", "Connection: close"] for base in (SITE, SPLICED))
+    rate = rig.compare({"ambit": [*TUNNELLED, *ours], "HAProxy": theirs}, rig.request_rate)
+    yield Row(
+        "New tunnelled connections, with TLS", "a second", rate["ambit"], "HAProxy", rate["HAProxy"], "at least", 0.9
     )
 
 
@@ -65,7 +71,7 @@ def broker(rig: Rig) -> Iterator[Row]:
     assert rig.haproxy
     for count, label in ((1, "1 connection"), (8, "8 connections")):
         ours, theirs = (keyed(*rig.requests(f"{base}/small", count)) for base in (API, HAPROXY))
-        rate = rig.compare({"ambit": [*BROKERED, *ours], "HAProxy": theirs}, rig.request_rate)
+        rate = rig.compare({"ambit": [*BROKERED, *ours], "HAProxy": theirs}, rig.request_rate, 41)
         yield Row(f"Brokered requests, {label}", "a second", rate["ambit"], "HAProxy", rate["HAProxy"], "at least", 1)
     ours, theirs = (keyed(*rig.download(f"{base}/large")) for base in (API, HAPROXY))
     rate = rig.compare({"ambit": [*BROKERED, *ours], "HAProxy": theirs}, rig.download_rate)
@@ -89,7 +95,7 @@ def proxy(rig: Rig) -> Iterator[Row]:
     ours, squid = rig.daemon("127.0.0.1", PROXY_PORT, AMBIT, "proxy", *flags), rig.squid
     ports = {"ambit": PROXY_PORT, "squid": SQUID_PORT}
     clients = {name: rig.connections("127.0.0.1", port, f"site.test:{PLAIN_PORT}") for name, port in ports.items()}
-    rate = rig.compare(clients, float)
+    rate = rig.compare(clients, float, 21)
     yield Row("New proxied connections, 8 at a time", "a second", rate["ambit"], "squid", rate["squid"], "at least", 2)
 
     def cost(process: Process, port: int) -> list[float]:
@@ -97,7 +103,7 @@ def proxy(rig: Rig) -> Iterator[Row]:
         rig.download_rate(rig.output(*rig.download(f"{SITE}/large"), "--proxy", f"127.0.0.1:{port}"))
         return [cpu_seconds(process) - before]
 
-    cpu = rig.medians(7, {"ambit": lambda: cost(ours, PROXY_PORT), "squid": lambda: cost(squid, SQUID_PORT)})
+    cpu = rig.medians(15, {"ambit": lambda: cost(ours, PROXY_PORT), "squid": lambda: cost(squid, SQUID_PORT)})
     yield Row("The proxy's CPU for a download", "s", cpu["ambit"], "squid", cpu["squid"], "at most", 0.5)
 
 

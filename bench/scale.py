@@ -1,9 +1,10 @@
 """Small inputs beside large ones."""
 
 import functools
+import shlex
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,20 +15,26 @@ from work import make_tree
 from world.box import AMBIT
 
 Case = tuple[Command, dict[str, Any]]
+Sizes = tuple[int, ...]
 
 
-def growth(rig: Rig, work: str, sizes: tuple[int, int], cases: list[Case], goal: float = 0) -> Row:
+def growth(rig: Rig, work: str, sizes: Sizes, cases: list[Case], goal: float = 0) -> Iterator[Row]:
     turns = {
         str(n): functools.partial(rig.times, command, 20 if goal else 4, **options)
         for n, (command, options) in enumerate(cases)
     }
-    small, large = rig.medians(31 if goal else 3, turns).values()
-    return grown(work, "ms", sizes, small, large, goal)
+    return grown(work, "ms", sizes, rig.medians(31 if goal else 5, turns).values(), goal)
 
 
-def grown(work: str, unit: str, sizes: tuple[int, int], small: float, large: float, goal: float = 0) -> Row:
-    title = f"{work}: {sizes[1]:,} / {sizes[0]:,}"
-    return Row(title, unit, large, f"with {sizes[0]:,}", small, "at most", goal or sizes[1] / sizes[0])
+def grown(work: str, unit: str, sizes: Sizes, costs: Iterable[float], goal: float = 0) -> Iterator[Row]:
+    """The last size beside each of the others."""
+    *smaller, (most, large) = zip(sizes, costs, strict=True)
+    for size, small in smaller:
+        yield Row(f"{work}: {most:,} / {size:,}", unit, large, f"with {size:,}", small, "at most", goal or most / size)
+
+
+def timed(rig: Rig, sizes: Sizes, turn: Callable[[int], list[float]]) -> Iterable[float]:
+    return rig.medians(5, {str(n): functools.partial(turn, size) for n, size in enumerate(sizes)}).values()
 
 
 def rules(rig: Rig) -> Iterator[Row]:
@@ -41,9 +48,9 @@ def rules(rig: Rig) -> Iterator[Row]:
         "why": lambda file: [AMBIT, "why", "--role", file, "--host", "host0.team0.test"],
         "check": lambda file: [AMBIT, "check", file],
     }
+    sizes: Sizes = (1, 1_000, 10_000)
     for name, command in commands.items():
-        for sizes in ((1, 10_000), (1_000, 10_000)):
-            yield growth(rig, f"`{name}`, host rules", sizes, [(command(role(size)), {}) for size in sizes])
+        yield from growth(rig, f"`{name}`, host rules", sizes, [(command(role(size)), {}) for size in sizes])
 
     def while_running(count: int) -> list[float]:
         process = rig.box.spawn(*sandbox("--role", role(count)), "sh", "-c", "echo; exec cat")
@@ -59,27 +66,29 @@ def rules(rig: Rig) -> Iterator[Row]:
 
     sizes = (1, 9_990)  # with room for the hosts that are added
     for name, *costs in zip(("`allow`", "A connection to `proxy`"), *map(while_running, sizes), strict=True):
-        yield grown(f"{name}, host rules", "ms", sizes, *costs)
+        yield from grown(f"{name}, host rules", "ms", sizes, costs)
 
 
 def environment(rig: Rig) -> Iterator[Row]:
-    sizes = (10, 5_000)
+    sizes = (10, 500, 5_000)
     for name, command in (("run", LAUNCH), ("env", [AMBIT, "env", "--", "true"])):
-        yield growth(rig, f"`{name}`, variables", sizes, [(command, {"env": variables(rig, size)}) for size in sizes])
-    yield grown("`ambit_build`, variables", "µs", sizes, *(library_times(rig, size)[0] for size in sizes))
+        yield from growth(
+            rig, f"`{name}`, variables", sizes, [(command, {"env": variables(rig, size)}) for size in sizes]
+        )
+    yield from grown("`ambit_build`, variables", "µs", sizes, (library_times(rig, size)[0] for size in sizes))
 
 
 def connections(rig: Rig) -> Iterator[Row]:
-    sizes = (1, rig.size(1_000))
+    sizes = (1, rig.size(100), rig.size(1_000))
     hosts = (
         ("Tunnelled", TUNNELLED, "https://site.test/small"),
         ("Brokered", BROKERED, "https://api.test/keyed/small"),
     )
     for name, prefix, url in hosts:
-        clients = {str(size): [*prefix, *keyed(*rig.requests(url, size, 1 if size == 1 else 6))] for size in sizes}
-        rates = rig.compare(clients, rig.request_rate, 1).values()
+        clients = [[*prefix, *keyed(*rig.requests(url, size, max(1, size // 50)))] for size in sizes]
+        rates = [rig.request_rate(rig.output(*client)) for client in clients]
         waits = [1000 * size / rate for size, rate in zip(sizes, rates, strict=True)]
-        yield grown(f"{name} request, connections", "ms", sizes, *waits)
+        yield from grown(f"{name} request, connections", "ms", sizes, waits)
 
 
 def sandboxes(rig: Rig) -> Iterator[Row]:
@@ -94,16 +103,15 @@ def sandboxes(rig: Rig) -> Iterator[Row]:
             process.finish().ok()
         return [(time.monotonic() - started) * 1000]
 
-    sizes = (1, rig.size(200))
-    ms = rig.medians(3, {str(size): functools.partial(together, size) for size in sizes})
-    yield grown("Start all, then end all, sandboxes", "ms", sizes, *ms.values())
+    sizes = (1, rig.size(20), rig.size(200))
+    yield from grown("Start all, then end all, sandboxes", "ms", sizes, timed(rig, sizes, together))
 
 
 def filled_states(
-    rig: Rig, kind: str, sizes: tuple[int, int], add: Callable[[int], Command], given: str = ""
+    rig: Rig, kind: str, sizes: Sizes, add: Callable[[int], Command], given: str = ""
 ) -> list[dict[str, Any]]:
     """For each size, the options that select a state in which `add` has run that often."""
-    states = [{"env": {"XDG_STATE_HOME": str(rig.box.root / f"{kind}{size}")}} for size in sizes]
+    states = [{"env": {"XDG_STATE_HOME": str(rig.box.root / f"{kind}{n}")}} for n in range(len(sizes))]
     for size, state in zip(sizes, states, strict=True):
         for number in range(size):
             rig.output(*add(number), input=given, **state)
@@ -111,43 +119,51 @@ def filled_states(
 
 
 def secrets(rig: Rig) -> Iterator[Row]:
-    sizes = (1, rig.size(500))
+    sizes = (1, rig.size(50), rig.size(500))
     stores = filled_states(
         rig, "store", sizes, lambda n: [AMBIT, "secret", "set", f"KEY{n}", "--host", "api.test"], KEY
     )
     commands = {"run --secret": [*sandbox("--secret", "KEY0"), "/bin/true"], "secret list": [AMBIT, "secret", "list"]}
     for name, command in commands.items():
-        yield growth(rig, f"`{name}`, stored secrets", sizes, [(command, store) for store in stores])
+        yield from growth(rig, f"`{name}`, stored secrets", sizes, [(command, store) for store in stores])
+    again = ["sh", "-c", f'printf %s {KEY} | "$0" secret set EXTRA && "$0" secret rm EXTRA', AMBIT]
+    yield from growth(rig, "`secret set` and `rm`, stored secrets", sizes, [(again, store) for store in stores])
+    yield from growth(rig, "`doctor`, stored secrets", sizes, [([AMBIT, "doctor"], store) for store in stores])
 
 
 def migration(rig: Rig) -> Iterator[Row]:
-    def timed(count: int) -> list[float]:
+    def migrate(count: int) -> list[float]:
         state = tempfile.mkdtemp(dir=rig.box.tmp)
         file = rig.box.write(Path(state, ".env"), "".join(f"KEY{n}_TOKEN={KEY}-{n}\n" for n in range(count)))
         command = [AMBIT, "secret", "migrate", file, "--host", "api.test"]
         return rig.times(command, 1, prepare="true", env={"XDG_STATE_HOME": f"{state}/state"})
 
-    sizes = (rig.size(10), rig.size(500))
-    ms = rig.medians(3, {str(size): functools.partial(timed, size) for size in sizes})
-    yield grown("`secret migrate`, secrets", "ms", sizes, *ms.values())
+    sizes = (1, rig.size(50), rig.size(500))
+    yield from grown("`secret migrate`, secrets", "ms", sizes, timed(rig, sizes, migrate))
 
 
 def homes(rig: Rig) -> Iterator[Row]:
-    sizes = (1, rig.size(200))
+    sizes = (1, rig.size(20), rig.size(200))
     stores = filled_states(rig, "homes", sizes, lambda n: [*sandbox("--home", f"home{n}"), "true"])
-    yield growth(rig, "`home list`, homes", sizes, [([AMBIT, "home", "list"], store) for store in stores])
+    yield from growth(rig, "`home list`, homes", sizes, [([AMBIT, "home", "list"], store) for store in stores])
+    prepare = shlex.join(map(str, [*sandbox("--home", "extra"), "true"]))
+    removals: list[Case] = [([AMBIT, "home", "rm", "extra"], {"prepare": prepare, **store}) for store in stores]
+    yield from growth(rig, "`home rm`, homes", sizes, removals)
 
 
 def scale(rig: Rig) -> Iterator[Row]:
     """Small and large inputs.
 
-    Each row gives the cost of the large input beside that of the small one. The goal is the ratio of their sizes, but
-    for the files of the work tree, with which a launch must not grow at all (1.1x allows for noise). A request's time
-    is the mean over one run of wrk, TLS handshakes included. The secrets are in the file store.
+    Each row gives the cost of the large input beside that of a smaller one. The goal is the ratio of their sizes, but
+    for the files of the work tree, with which a launch must not grow at all (1.1x allows for noise). Beside the
+    smallest input a fixed cost would hide faster growth, so most rows also stand beside a tenth. There, quadratic
+    growth would give 100x, and work with no fixed cost passes 10x once it outgrows the processor's caches. A request's
+    time is the mean over one run of wrk, of 20 ms for each connection, TLS handshakes included. The secrets are in the
+    file store.
     """
     assert rig.nginx
     sizes = (1, rig.size(20_000))
     trees: list[Case] = [(LAUNCH, {"cwd": make_tree(rig, size)}) for size in sizes]
-    yield growth(rig, "`run`, files in the work tree", sizes, trees, 1.1)
+    yield from growth(rig, "`run`, files in the work tree", sizes, trees, 1.1)
     for part in (rules, environment, connections, sandboxes, secrets, migration, homes):
         yield from part(rig)

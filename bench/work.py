@@ -42,7 +42,7 @@ def git(rig: Rig) -> Iterator[Row]:
     for name, arguments, prepare in steps:
         command = ["git", name, *arguments]
         contenders = {"ambit": [*inside, *command], "outside": command}
-        ms = rig.race(contenders, runs=1, rounds=7, prepare=prepare, cwd=folder, env={"GH_TOKEN": github.token})
+        ms = rig.race(contenders, runs=1, rounds=21, prepare=prepare, cwd=folder, env={"GH_TOKEN": github.token})
         yield Row(f"`git {name}` of 200 MB", "ms", ms["ambit"], "outside", ms["outside"], "at most", 1.15)
     rig.output("rm", "-rf", folder, upstream)
 
@@ -94,7 +94,7 @@ def tools(rig: Rig) -> Iterator[Row]:
             "ambit": lambda: rig.times(command, runs, inside=sandbox("--net", "git"), **options),
             "outside": lambda: rig.times(command, runs, **options),
         }
-        ms = rig.medians(7, turns)
+        ms = rig.medians(15, turns)
         return Row(work, "ms", ms["ambit"], "outside", ms["outside"], "at most", 1.05)
 
     assert rig.nginx
