@@ -140,7 +140,7 @@ static bool receive(struct stream *stream)
 		stream->readable = false;
 		if (evbuffer_reserve_space(stream->wire_in, (ssize_t)size, &room, 1) != 1)
 			need(NULL);
-		const ssize_t got = read(stream->fd, room.iov_base, size);
+		const ssize_t got = recv(stream->fd, room.iov_base, size, 0);
 		if (got == 0 || (got < 0 && errno != EAGAIN))
 			stream->socket_end = got == 0 ? STREAM_DROPPED : STREAM_BROKEN;
 		/* Taking a byte back out is how an evbuffer is made to let go of room that stayed empty. */
