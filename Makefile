@@ -20,7 +20,7 @@ SHELL_FILES = $(wildcard .ci/run */*.sh tests/world/install-agents packaging/deb
 
 # One folder for each way of building.
 CHECKED = -Dtests=true -Dwerror=true
-SANITIZED = -Db_sanitize=address,undefined -Db_lundef=false
+SANITIZED = -Db_sanitize=address,undefined -Db_lundef=false -Db_lto=false
 OPTIONS_build = --prefix='$(call absolute,$(PREFIX))' --libdir='$(LIBDIR)'
 OPTIONS_build-deb = --prefix=/usr -Dstrip=true -Ddebug=false
 OPTIONS_build-test = $(CHECKED)
@@ -28,7 +28,7 @@ OPTIONS_build-asan = $(CHECKED) $(SANITIZED) -Doptimization=1
 OPTIONS_build-fuzz = $(CHECKED) $(SANITIZED) -Dfuzz=true -Dc_args=-fsanitize=fuzzer-no-link
 # gcov writes at exit, which init and the broker cannot do. Clang's counters live in a mapped file instead.
 PROFILED = -fprofile-instr-generate=$(CURDIR)/build-coverage/profiles/%c%m.profraw -fprofile-update=atomic
-OPTIONS_build-coverage = -Dtests=true -Doptimization=1 -Dc_link_args=-fprofile-instr-generate \
+OPTIONS_build-coverage = -Dtests=true -Doptimization=1 -Db_lto=false -Dc_link_args=-fprofile-instr-generate \
 	-Dc_args='$(PROFILED) -fcoverage-mapping -mllvm -runtime-counter-relocation -fprofile-list=$(CURDIR)/tools/covered.list'
 BUILDS = build build-deb build-test build-asan build-fuzz build-coverage
 build-fuzz build-coverage: export CC = clang

@@ -1,5 +1,6 @@
 project('ambit', 'c', version: '0.1.0', license: 'MIT', meson_version: '>= 0.61',
-  default_options: ['c_std=c17', 'buildtype=debugoptimized', 'warning_level=2', 'b_pie=true', 'libexecdir=libexec'])
+  default_options: ['c_std=c17', 'buildtype=debugoptimized', 'warning_level=2', 'b_pie=true', 'b_lto=true',
+    'libexecdir=libexec'])
 
 cc = meson.get_compiler('c')
 add_project_arguments(
@@ -9,6 +10,10 @@ add_project_arguments(
   '-ffunction-sections', '-fdata-sections',
   language: 'c')
 add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', '-Wl,--gc-sections', language: 'c')
+# Across files, GCC takes any length for one that may have wrapped round. The sanitized build keeps these warnings.
+if get_option('b_lto') and cc.get_id() == 'gcc'
+  add_project_link_arguments('-flto=auto', '-Wno-stringop-overflow', '-Wno-stringop-overread', language: 'c')
+endif
 
 src = include_directories('src', '.')
 helper_dir = 'libexec/ambit'

@@ -23,7 +23,7 @@ fi
 cat > "$build/aarch64.ini" << END
 [binaries]
 c = ['aarch64-linux-gnu-gcc', '--sysroot=$root']
-ar = 'aarch64-linux-gnu-ar'
+ar = 'aarch64-linux-gnu-gcc-ar'
 strip = 'aarch64-linux-gnu-strip'
 pkgconfig = 'pkg-config'
 [properties]

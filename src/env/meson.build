@@ -9,7 +9,8 @@ foreach name : ['detect_harmless', 'detect_name', 'detect_value', 'needles_add',
   libambit_args += '-D@0@=ambit_private_@0@'.format(name)
 endforeach
 libambit = both_libraries('ambit', 'detect.c', 'detect_name.c', 'filter.c', 'set.c', include_directories: src,
-  c_args: libambit_args, gnu_symbol_visibility: 'hidden', version: '0.1.0', install: true)
+  c_args: libambit_args, gnu_symbol_visibility: 'hidden', version: '0.1.0', install: true,
+  override_options: ['b_lto=false'])
 
 install_headers('ambit.h')
 install_man(meson.project_source_root() / 'man/libambit.3')

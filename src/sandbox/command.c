@@ -23,8 +23,8 @@ struct command {
 	struct strings argv;
 	int slave;
 	pid_t pid;
-	int setup_errno; /* these two are written by the child, which shares our memory until it runs the program */
-	int exec_errno;
+	volatile int setup_errno; /* the child writes these two: it shares our memory until it runs the program */
+	volatile int exec_errno;
 	pid_t foreground; /* the group that has, or will again have, the terminal */
 	bool terminal_taken;
 	struct termios caller_modes;

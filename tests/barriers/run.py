@@ -82,7 +82,7 @@ def try_without(tree: Path, barrier: Barrier) -> str:
 def try_all(tree: Path, barriers: list[Barrier]) -> int:
     shutil.copytree(ROOT, tree, symlinks=True, ignore=shutil.ignore_patterns(".git", "build", "build-*", "__pycache__"))
     for command in (
-        ["meson", "setup", "build", "-Dtests=true", "-Ddebug=false", "-Doptimization=1"],
+        ["meson", "setup", "build", "-Dtests=true", "-Ddebug=false", "-Doptimization=1", "-Db_lto=false"],
         ["ninja", "-C", "build"],
     ):
         call(tree, *command).check_returncode()
