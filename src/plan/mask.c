@@ -4,6 +4,8 @@
 #include "env/dotenv.h"
 #include "plan/gitconfig.h"
 
+#define NO_BREAK "\xc2\xa0" /* the space of text that was copied from a web page */
+
 enum {
 	LOGIN_LENGTH_MAX = 19, /* a longer user name in a URL is taken for a token */
 	BEARER_MIN = 12,
@@ -153,10 +155,11 @@ static struct span token_after_name(struct span name, struct span text)
 {
 	const bool bearer = span_equal_fold(name, SPAN("Bearer"));
 	const bool flag = span_starts(name, SPAN("--"));
-	const struct span gap = span_head(text, count_run(text, false, flag ? " \t\"'=,\r\n" : " \t\"'=:"));
-	const bool joins = bearer && span_is(gap, " ") ? true
-			   : flag                      ? !has_any(gap, "\r\n") || has_any(gap, ",")
-						       : has_any(gap, "=:");
+	const struct span gap =
+		span_head(text, count_run(text, false, flag ? NO_BREAK " \t\"'=,\r\n" : NO_BREAK " \t\"'=:"));
+	const bool joins = bearer && (span_is(gap, " ") || span_is(gap, NO_BREAK)) ? true
+			   : flag ? !has_any(gap, "\r\n") || has_any(gap, ",")
+				  : has_any(gap, "=:");
 	text = span_skip(text, gap.len);
 	if (span_is(gap, ":"))
 		span_eat(&text, SPAN("-")); /* ${NAME:-WORD} */

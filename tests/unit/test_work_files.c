@@ -69,6 +69,8 @@ static void dotenv_masks(void **state)
 		{ SPAN_INIT("U='h?key=a'"), "U='h?key=" STAND_IN("key") "'" },
 		{ SPAN_INIT("H=\"Authorization: Bearer made-up-01234\""), "H=\"Authorization: Bearer ambit-masked\"" },
 		{ SPAN_INIT("ARGS='--api-key made-up-0123456789 -v'"), "ARGS='--api-key ambit-masked -v'" },
+		{ SPAN_INIT("ARGS='--api-key\u00a0made-up-0123456789'"), "ARGS='--api-key\u00a0ambit-masked'" },
+		{ SPAN_INIT("H='Bearer\u00a0made-up-01234'"), "H='Bearer\u00a0ambit-masked'" },
 		{ SPAN_INIT("H='X-Api-Key: made-up-0123456789'"), "H='X-Api-Key: ambit-masked'" },
 		{ SPAN_INIT("A=${B_KEY:-made-up-0123456789}"), "A=${B_KEY:-ambit-masked}" },
 		{ SPAN_INIT("ARGS=--auth\nS3_BUCKET_FOR_UPLOADS=a\nU=https://auth.a.test:8443/some/long/path\n"),
