@@ -148,7 +148,7 @@ BARRIERS = [
         "true",
         SAFETY + "is_confined_and_locks_its_secrets",
     ),
-    (CONFINED, "data/seccomp/broker.rules", "allow read ", "allow openat read ", UNIT),
+    (CONFINED, "data/seccomp/broker.rules", "allow recvfrom ", "allow openat recvfrom ", UNIT),
     change(
         "The CA's key is not visible inside.",
         "cli/broker_trust.c",
