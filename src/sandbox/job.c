@@ -187,10 +187,18 @@ static bool run_loop(struct job *job, struct error *err)
 	return ran;
 }
 
+/* What is due already comes before the command, such as covering a file that was replaced during the launch. */
+static bool catch_up(struct event_base *base, struct error *err)
+{
+	return event_base_loop(base, EVLOOP_ONCE | EVLOOP_NONBLOCK) >= 0 ||
+	       fail_errno(err, NULL, "cannot wait for events");
+}
+
 bool sandbox_run(struct sandbox *sandbox, struct event_base *base, int *status, struct error *err)
 {
 	struct job job = { .sandbox = sandbox, .base = base, .status = -1 };
-	if ((sandbox->tty >= 0 && !terminal_new(base, sandbox->tty, sandbox->master, &job.terminal, err)) ||
+	if (!catch_up(base, err) ||
+	    (sandbox->tty >= 0 && !terminal_new(base, sandbox->tty, sandbox->master, &job.terminal, err)) ||
 	    !run_loop(&job, err))
 		sandbox_abort(sandbox, err);
 	/* So that init takes them down as it ends, while the launcher has other work. */
