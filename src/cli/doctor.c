@@ -44,16 +44,15 @@ static bool report_outcome(const struct caller *caller, bool good, const char *s
 static bool try_sandbox(struct caller *caller, struct error *err)
 {
 	const struct mount system = { .kind = MOUNT_READ, .path = "/usr", .source = "/usr" };
-	const struct plan plan = { .caller = caller, .cwd = "/", .uid = geteuid(), .gid = getegid() };
-	const struct sandbox_spec spec = { .plan = &plan, .ports = (const uint16_t[]){ 443 }, .port_count = 1 };
+	const struct sandbox_spec spec = { geteuid(), getegid(), .ports = (const uint16_t[]){ 443 }, .port_count = 1 };
+	const struct sandbox_contents contents = { &system, 1, SPAN(""), .cwd = "/" };
 	struct sandbox_sockets sockets;
 	struct sandbox *sandbox = NULL;
 	struct event_base *base = NULL;
 	int status = 0;
 	AUTO_FD int refusals = -1;
-	const bool works = sandbox_start(&spec, &sandbox, err) &&
-			   sandbox_fill(sandbox, &(struct sandbox_contents){ &system, 1, SPAN(""), NULL }, err) &&
-			   sandbox_await_network(sandbox, &sockets, err) &&
+	const bool works = sandbox_start(caller->arena, false, &sandbox, err) && sandbox_specify(sandbox, &spec, err) &&
+			   sandbox_fill(sandbox, &contents, err) && sandbox_await_network(sandbox, &sockets, err) &&
 			   sandbox_await_files(sandbox, &refusals, err) && loop_new(&base, err) &&
 			   sandbox_run(sandbox, base, &status, err);
 	sandbox_free(sandbox);

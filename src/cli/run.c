@@ -73,7 +73,7 @@ static bool open_log(struct run *run, struct error *err)
 	return recorded || fail(err, LOG_HINT, "cannot write the audit log");
 }
 
-static bool start_sandbox(struct run *run, struct error *err)
+static bool specify_sandbox(struct run *run, struct error *err)
 {
 	struct setup *const setup = &run->setup;
 	uint16_t *ports = NULL;
@@ -81,15 +81,15 @@ static bool start_sandbox(struct run *run, struct error *err)
 		return false;
 	const size_t port_count = gate_ports(setup->policy, setup->caller->arena, &ports);
 	run->spec = (struct sandbox_spec){
-		.plan = &setup->plan,
+		.uid = setup->plan.uid,
+		.gid = setup->plan.gid,
 		.profile = setup->policy->profile,
 		.timeout_s = setup->policy->timeout_s,
 		.ports = ports,
 		.port_count = port_count,
 		.ipv6 = gate_needs_ipv6(setup->policy),
-		.argv = setup->command,
 	};
-	return sandbox_start(&run->spec, &run->sandbox, err);
+	return sandbox_specify(run->sandbox, &run->spec, err);
 }
 
 /* Runs while init builds the network. */
@@ -104,8 +104,9 @@ static bool fill_sandbox(struct run *run, struct error *err)
 	for (size_t i = 0; i < setup->policy->warnings.count; i++)
 		say("%s", setup->policy->warnings.items[i]);
 	card_write(setup, false, &card);
-	const struct sandbox_contents contents = { setup->plan.mounts.items, setup->plan.mounts.count, buf_span(&card),
-						   setup->environment.envp };
+	const struct sandbox_contents contents = { setup->plan.mounts.items, setup->plan.mounts.count,
+						   buf_span(&card),          setup->plan.cwd,
+						   setup->command,           setup->environment.envp };
 	/* A log that the sandbox might see must exist before it is covered; the usual one can wait. */
 	return (!setup->audit_path || open_log(run, err)) && sandbox_fill(run->sandbox, &contents, err);
 }
@@ -183,15 +184,18 @@ int command_run(struct caller *caller, const char *const *args)
 	};
 	struct error err;
 	int status = EXIT_AMBIT;
-	if (!options_parse(&options, caller, args))
-		return options.status;
-	if (options.words.count == 0) {
-		say("there is no command to run; name one, as in `ambit run -- make`");
-		return EXIT_AMBIT;
+	/* First of all, since init has work that needs no policy. A mistake in the options is still told first. */
+	const bool started = sandbox_start(caller->arena, true, &run.sandbox, &err);
+	const bool parsed = options_parse(&options, caller, args);
+	if (!parsed || options.words.count == 0) {
+		if (parsed)
+			say("there is no command to run; name one, as in `ambit run -- make`");
+		sandbox_free(run.sandbox);
+		return parsed ? EXIT_AMBIT : options.status;
 	}
 	run.setup.policy = &options.policy;
 	run.setup.command = options.words.items;
-	if (!start_sandbox(&run, &err) || !fill_sandbox(&run, &err) || !prepare_supervisor(&run, &err) ||
+	if (!started || !specify_sandbox(&run, &err) || !fill_sandbox(&run, &err) || !prepare_supervisor(&run, &err) ||
 	    !connect_sandbox(&run, &err) || !sandbox_run(run.sandbox, run.base, &status, &err))
 		status = error_report(&err);
 	else

@@ -20,7 +20,6 @@ enum {
 
 struct command {
 	const struct sandbox *sandbox;
-	struct strings argv;
 	int slave;
 	pid_t pid;
 	volatile int setup_errno; /* the child writes these two: it shares our memory until it runs the program */
@@ -39,13 +38,9 @@ struct command {
  * Anyone may read /proc/1/cmdline. The kernel put the launcher's arguments and variables in one block, from argv[0] up
  * to the name of the program's file.
  */
-static void forget_launcher(struct command *command)
+static void forget_launcher(void)
 {
-	const struct sandbox_spec *const spec = command->sandbox->spec;
 	const size_t size = getauxval(AT_EXECFN) - (uintptr_t)program_invocation_name;
-	struct arena *const arena = spec->plan->caller->arena;
-	for (const char *const *word = spec->argv; *word; word++)
-		strings_add(arena, &command->argv, arena_copy(arena, span_of(*word)));
 	explicit_bzero(program_invocation_name, size);
 	memcpy(program_invocation_name, "ambit", size > 5 ? 5 : 0);
 }
@@ -58,7 +53,7 @@ static int become_command(void *context)
 	    sigprocmask(SIG_SETMASK, &command->sandbox->caller_mask, NULL) < 0)
 		command->setup_errno = errno;
 	else
-		command->exec_errno = spawn_replace(command->argv.items, command->sandbox->contents.envp);
+		command->exec_errno = spawn_replace(command->sandbox->contents.argv, command->sandbox->contents.envp);
 	return EXIT_AMBIT;
 }
 
@@ -68,9 +63,9 @@ static bool start(struct command *command, struct error *err)
 	if (command->pid < 0 || (errno = command->setup_errno) != 0)
 		return fail_errno(err, NULL, "cannot start the command");
 	if (command->exec_errno != 0)
-		command->status = spawn_report(command->argv.items[0], command->exec_errno);
-	if (command->sandbox->spec->timeout_s > 0)
-		command->deadline_ms = clock_ms() + (uint64_t)command->sandbox->spec->timeout_s * 1000;
+		command->status = spawn_report(command->sandbox->contents.argv[0], command->exec_errno);
+	if (command->sandbox->spec.timeout_s > 0)
+		command->deadline_ms = clock_ms() + (uint64_t)command->sandbox->spec.timeout_s * 1000;
 	/* A stream that the command closes must be closed for whoever is at its other end. */
 	close_range(STDIN_FILENO, STDERR_FILENO, 0);
 	return true;
@@ -176,9 +171,9 @@ static void await_the_rest(const struct command *command)
 
 bool command_supervise(const struct sandbox *sandbox, int slave, struct error *err)
 {
-	struct command command = { .sandbox = sandbox, .slave = slave, .status = sandbox->spec->argv ? -1 : 0 };
-	if (sandbox->spec->argv)
-		forget_launcher(&command);
+	struct command command = { .sandbox = sandbox, .slave = slave, .status = sandbox->runs ? -1 : 0 };
+	if (sandbox->runs)
+		forget_launcher();
 	const bool ended = watch(&command, err);
 	if (ended && command.timed_out)
 		await_the_rest(&command);

@@ -19,6 +19,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -30,6 +31,7 @@ enum {
 struct files {
 	struct sandbox *sandbox;
 	struct landlock landlock;
+	struct mounts mounts;
 	int passed[4]; /* with INIT_READY */
 	int slave;
 	bool built;
@@ -54,13 +56,12 @@ static bool keep_descriptors(struct sandbox *sandbox)
 
 static bool map_identity(const struct sandbox *sandbox, struct error *err)
 {
-	const struct plan *const plan = sandbox->spec->plan;
-	struct arena *const arena = plan->caller->arena;
+	struct arena *const arena = sandbox->arena;
 	if (!file_write_setting(AT_FDCWD, "/proc/self/setgroups", "deny") ||
 	    !file_write_setting(AT_FDCWD, "/proc/self/uid_map",
-				arena_printf(arena, "%u %u 1", plan->uid, sandbox->caller_uid)) ||
+				arena_printf(arena, "%u %u 1", sandbox->spec.uid, sandbox->caller_uid)) ||
 	    !file_write_setting(AT_FDCWD, "/proc/self/gid_map",
-				arena_printf(arena, "%u %u 1", plan->gid, sandbox->caller_gid)))
+				arena_printf(arena, "%u %u 1", sandbox->spec.gid, sandbox->caller_gid)))
 		return fail_errno(err, NULL, "cannot map the user into the sandbox");
 	/* This process is a copy of the launcher: nothing inside may look into it. */
 	if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
@@ -81,12 +82,11 @@ static void *build_files(void *context)
 {
 	struct files *const files = context;
 	struct sandbox *const sandbox = files->sandbox;
-	const struct plan *const plan = sandbox->spec->plan;
-	if (!contents_receive(sandbox->channel, plan->caller->arena, &sandbox->contents, &files->err))
+	if (!contents_receive(sandbox->channel, sandbox->arena, &sandbox->contents, &files->err))
 		return NULL;
 	sched_setaffinity(0, sizeof(sandbox->cpus), &sandbox->cpus);
 	files->built =
-		root_build(plan, &sandbox->contents, &files->landlock, &files->passed[2], &files->err) &&
+		root_finish(&files->mounts, sandbox->spec.uid, &sandbox->contents, &files->passed[2], &files->err) &&
 		(sandbox->tty < 0 || terminal_make_inside(sandbox->tty, &files->passed[3], &files->slave, &files->err));
 	return NULL;
 }
@@ -127,17 +127,18 @@ static bool build(struct files *files, struct error *err)
 	};
 	const struct sandbox *const sandbox = files->sandbox;
 	pthread_t thread;
-	if (!map_identity(sandbox, err) || !enter_namespaces(files->passed, err))
-		return false;
 	/* The threads share their root, so from here on this one can rely on no path. */
 	AUTO_FD int settings = open("/proc/sys", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (settings < 0)
 		return fail_errno(err, NULL, "cannot open /proc/sys");
-	if (!start_thread(&thread, files, err))
+	const mode_t mask = umask(0);
+	files->mounts = (struct mounts){ .arena = sandbox->arena, .landlock = &files->landlock };
+	if (!root_begin(&files->mounts, err) || !start_thread(&thread, files, err))
 		return false;
-	const bool confined = network_build(sandbox->spec, settings, sandbox->channel, err) && drop_capabilities(err) &&
-			      confine_system_calls(filters[sandbox->spec->profile], err);
+	const bool confined = network_build(&sandbox->spec, settings, sandbox->channel, err) &&
+			      drop_capabilities(err) && confine_system_calls(filters[sandbox->spec.profile], err);
 	pthread_join(thread, NULL);
+	umask(mask);
 	if (!files->built)
 		*err = files->err;
 	const bool sent = confined && files->built &&
@@ -158,8 +159,11 @@ static bool prepare(struct files *files, struct error *err)
 	/* A pid namespace does not stop kill(0, ...); a session of its own does. */
 	if (!keep_descriptors(sandbox) || setsid() < 0)
 		return fail_errno(err, NULL, "cannot part from the launcher");
+	if (!enter_namespaces(files->passed, err) ||
+	    !spec_receive(sandbox->channel, sandbox->arena, &sandbox->spec, err) || !map_identity(sandbox, err))
+		return false;
 	/* Landlock forbids mounts, which are what `nested` is for. */
-	return (sandbox->spec->profile == PROFILE_NESTED || landlock_begin(&files->landlock, err)) &&
+	return (sandbox->spec.profile == PROFILE_NESTED || landlock_begin(&files->landlock, err)) &&
 	       build(files, err) && landlock_enforce(&files->landlock, err);
 }
 

@@ -174,7 +174,7 @@ static bool run_loop(struct job *job, struct error *err)
 	if (job->terminal && isatty(STDIN_FILENO))
 		job->typed = event_new(job->base, sandbox->tty, EV_READ, on_typed, job);
 	bool ran = event_add(signalled, NULL) == 0 && event_add(messaged, NULL) == 0 &&
-		   (!sandbox->spec->argv || let_go_of_streams());
+		   (!sandbox->runs || let_go_of_streams());
 	if (ran) {
 		resume(job);
 		ran = event_base_dispatch(job->base) == 0;
@@ -213,7 +213,7 @@ bool sandbox_run(struct sandbox *sandbox, struct event_base *base, int *status, 
 	sandbox->interrupted = job.status == 128 + SIGINT && (job.interrupted || sandbox->interrupt_typed);
 	terminal_free(job.terminal, sandbox->failed || job.timed_out || job.status > 128);
 	if (job.timed_out)
-		say("the time limit of %u s ended the command; raise it with --timeout", sandbox->spec->timeout_s);
+		say("the time limit of %u s ended the command; raise it with --timeout", sandbox->spec.timeout_s);
 	*status = job.status;
 	return !sandbox->failed;
 }

@@ -17,7 +17,8 @@ enum sandbox_message {
 	INIT_STOPPED, /* the signal that stopped the command, and how many LAUNCHER_CONTINUE came before */
 	INIT_EXITED,  /* status, whether time ran out; nothing runs inside any more */
 	/* From the launcher. */
-	LAUNCHER_CONTENTS, /* descriptor: a file for contents_receive; always the first */
+	LAUNCHER_SPEC,     /* the fields of spec_send; always the first */
+	LAUNCHER_CONTENTS, /* descriptor: a file for contents_receive; always the second */
 	LAUNCHER_CONTINUE, /* the terminal's modes to restore if the launcher has taken it, else nothing; also starts */
 	LAUNCHER_SIGNAL,   /* the signal, whether it is for the command's whole group */
 };
@@ -32,7 +33,9 @@ enum {
 };
 
 struct sandbox {
-	const struct sandbox_spec *spec;
+	struct arena *arena;
+	bool runs;
+	struct sandbox_spec spec;
 	struct sandbox_contents contents; /* these three only in init */
 	sigset_t caller_mask;
 	struct rlimit caller_files;

@@ -113,25 +113,27 @@ static bool add_run_folder(struct mounts *mounts, const struct sandbox_contents 
 	return true;
 }
 
-bool root_build(const struct plan *plan, const struct sandbox_contents *contents, const struct landlock *landlock,
-		int *refusals, struct error *err)
+bool root_begin(struct mounts *mounts, struct error *err)
 {
-	struct mounts mounts = { .arena = plan->caller->arena, .landlock = landlock };
-	const mode_t mask = umask(0);
-	if (!mounts_open_stage(&mounts, err) || !mounts_make_root(&mounts, err) || !add_devices(&mounts, err) ||
-	    !mounts_add_instance(&mounts, "proc", NULL, "/proc", err) || !add_rules(&mounts, contents, err) ||
-	    !add_run_folder(&mounts, contents, refusals, err) || !enter_root(&mounts, err))
+	return mounts_open_stage(mounts, err) && mounts_make_root(mounts, err) &&
+	       mounts_add_instance(mounts, "proc", NULL, "/proc", err);
+}
+
+bool root_finish(struct mounts *mounts, uid_t uid, const struct sandbox_contents *contents, int *refusals,
+		 struct error *err)
+{
+	if (!add_devices(mounts, err) || !add_rules(mounts, contents, err) ||
+	    !add_run_folder(mounts, contents, refusals, err) || !enter_root(mounts, err))
 		return false;
-	fd_close(&mounts.stage);
+	fd_close(&mounts->stage);
 	/* Whether the caller is the real root shows in who owns the kernel's files. */
 	struct stat status;
 	if (stat("/proc/sys/kernel", &status) < 0)
 		return fail_errno(err, NULL, "cannot read /proc");
-	if (status.st_uid == plan->uid && !guard_proc(&mounts, err))
+	if (status.st_uid == uid && !guard_proc(mounts, err))
 		return false;
-	fd_close(&mounts.root);
-	umask(mask);
-	return chdir(plan->cwd) == 0 || fail_errno(err, NULL, "cannot enter %s in the sandbox", plan->cwd);
+	fd_close(&mounts->root);
+	return chdir(contents->cwd) == 0 || fail_errno(err, NULL, "cannot enter %s in the sandbox", contents->cwd);
 }
 
 bool root_cover(const struct mount *rule, struct error *err)

@@ -54,10 +54,11 @@ static void steer_init(struct sandbox *sandbox)
 	sandbox->steered = sched_setaffinity(sandbox->init, sizeof(others), &others) == 0;
 }
 
-bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct error *err)
+bool sandbox_start(struct arena *arena, bool runs, struct sandbox **out, struct error *err)
 {
 	struct sandbox *const sandbox = *out = mem_alloc(sizeof(*sandbox));
-	*sandbox = (struct sandbox){ .spec = spec,
+	*sandbox = (struct sandbox){ .arena = arena,
+				     .runs = runs,
 				     .caller_uid = geteuid(),
 				     .caller_gid = getegid(),
 				     .channel = -1,
@@ -65,7 +66,7 @@ bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct
 				     .master = -1,
 				     .namespaces = { -1, -1, -1, -1 } };
 	AUTO_FD int ours = -1;
-	if (!check_streams(err) || (spec->argv && !terminal_find(&sandbox->tty, err)) ||
+	if (!check_streams(err) || (runs && !terminal_find(&sandbox->tty, err)) ||
 	    !protocol_open(&ours, &sandbox->channel, err))
 		return false;
 	if (sched_getaffinity(0, sizeof(sandbox->cpus), &sandbox->cpus) == 0)
@@ -80,20 +81,30 @@ bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct
 	return prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) == 0 || fail_errno(err, NULL, "cannot shield the launcher");
 }
 
+bool sandbox_specify(struct sandbox *sandbox, const struct sandbox_spec *spec, struct error *err)
+{
+	sandbox->spec = *spec;
+	return spec_send(sandbox->channel, spec, err);
+}
+
 bool sandbox_fill(struct sandbox *sandbox, const struct sandbox_contents *contents, struct error *err)
 {
-	return protocol_hold_signals(NULL, err) && fd_raise_limit(NULL, err) &&
-	       contents_send(sandbox->channel, contents, err) &&
-	       (!sandbox->steered || sched_setaffinity(sandbox->init, sizeof(sandbox->cpus), &sandbox->cpus) == 0 ||
-		fail_errno(err, NULL, "cannot give the sandbox every CPU"));
+	if (!protocol_hold_signals(NULL, err) || !fd_raise_limit(NULL, err) ||
+	    !contents_send(sandbox->channel, contents, err))
+		return false;
+	if (sandbox->steered && sched_setaffinity(sandbox->init, sizeof(sandbox->cpus), &sandbox->cpus) < 0)
+		return fail_errno(err, NULL, "cannot give the sandbox every CPU");
+	/* The mounts need this CPU first. What the launcher has left to do fits in their pauses. */
+	sched_yield();
+	return true;
 }
 
 bool sandbox_await_network(struct sandbox *sandbox, struct sandbox_sockets *sockets, struct error *err)
 {
-	const struct sandbox_spec *const spec = sandbox->spec;
+	const struct sandbox_spec *const spec = &sandbox->spec;
 	int *const ns = sandbox->namespaces;
 	int *const network[] = { &ns[NS_INNER], &ns[NS_OUTER], &sockets->dns_udp, &sockets->dns_tcp, &sockets->knocks };
-	sockets->listeners = arena_alloc(spec->plan->caller->arena, spec->port_count * sizeof(int));
+	sockets->listeners = arena_alloc(sandbox->arena, spec->port_count * sizeof(int));
 	bool received = protocol_take(sandbox->channel, INIT_NETWORK, network, COUNT(network), err);
 	for (size_t done = 0; received && done < spec->port_count;) {
 		int *places[WIRE_FDS_MAX];

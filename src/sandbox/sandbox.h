@@ -9,19 +9,21 @@ struct event_base;
 struct sandbox;
 
 struct sandbox_spec {
-	const struct plan *plan; /* only its user and its folder count, as it is not whole yet */
+	uid_t uid; /* inside */
+	gid_t gid;
 	enum profile profile;
 	uint32_t timeout_s;
 	const uint16_t *ports; /* to listen on, outside */
 	size_t port_count;
-	bool ipv6;               /* route IPv6 addresses out too */
-	const char *const *argv; /* NULL builds all and runs nothing */
+	bool ipv6; /* route IPv6 addresses out too */
 };
 
 struct sandbox_contents {
 	const struct mount *mounts;
 	size_t mount_count;
 	struct span card;
+	const char *cwd;
+	const char *const *argv;
 	const char *const *envp;
 };
 
@@ -30,11 +32,13 @@ struct sandbox_sockets {
 	int dns_udp;
 	int dns_tcp;
 	int knocks;     /* a raw socket, which also sees what goes to a port with no listener */
-	int *listeners; /* one for each of the spec's ports, in the caller's arena */
+	int *listeners; /* one for each of the spec's ports, in sandbox_start's arena */
 };
 
-/* Starts to build the network, in the background. Borrows `spec`. */
-MUST_USE bool sandbox_start(const struct sandbox_spec *spec, struct sandbox **out, struct error *err);
+/* Starts init, which makes its namespaces in the background. Without `runs` it will build all and run nothing. */
+MUST_USE bool sandbox_start(struct arena *arena, bool runs, struct sandbox **out, struct error *err);
+/* Starts to build the network. */
+MUST_USE bool sandbox_specify(struct sandbox *sandbox, const struct sandbox_spec *spec, struct error *err);
 /* Starts to build the files. From here on, signals wait for sandbox_run. */
 MUST_USE bool sandbox_fill(struct sandbox *sandbox, const struct sandbox_contents *contents, struct error *err);
 MUST_USE bool sandbox_await_network(struct sandbox *sandbox, struct sandbox_sockets *sockets, struct error *err);

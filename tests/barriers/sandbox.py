@@ -81,7 +81,7 @@ BARRIERS = [
     (
         SECCOMP,
         INIT,
-        "confine_system_calls(filters[sandbox->spec->profile], err)",
+        "confine_system_calls(filters[sandbox->spec.profile], err)",
         "true",
         RUN + "test_dangerous_calls_are_refused_in_every_profile",
     ),
