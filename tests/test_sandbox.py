@@ -279,18 +279,18 @@ def test_the_hosts_root_is_gone(box):
 
 
 def test_a_link_swapped_in_during_the_launch_stops_it(box):
-    """strace stops init when the plan is made but nothing is mounted yet."""
+    """strace stops init when it has the plan but has mounted none of it yet."""
     box.write("~/private/note", "private")
     shown = box.write(box.tmp / "shown/note", "public").parent
     assert box.run("--read", shown, "cat", shown / "note").ok() == "public"
     trace = box.tmp / "trace"
-    pause = ("strace", "-f", "-o", trace, "-e", "trace=fsopen", "-e", "inject=fsopen:signal=STOP:when=1")
+    pause = ("strace", "-f", "-o", trace, "-e", "trace=mknodat", "-e", "inject=mknodat:signal=STOP:when=1")
     command = (AMBIT, "run", "--read", shown, "cat", shown / "note")
     process = box.spawn(*pause, *command, env={"ASAN_OPTIONS": "detect_leaks=0"})
     wait_for(lambda: trace.exists() and "stopped by SIGSTOP" in trace.read_text())
     shown.rename(box.tmp / "moved")
     shown.symlink_to(box.home / "private")
-    os.kill(int(re.search(r"(\d+) +fsopen", trace.read_text())[1]), signal.SIGCONT)
+    os.kill(int(re.search(r"(\d+) +mknodat", trace.read_text())[1]), signal.SIGCONT)
     result = process.finish()
     assert (result.returncode, result.stdout) == (125, "")
     assert "a link has taken the place" in result.stderr

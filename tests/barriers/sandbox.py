@@ -73,11 +73,11 @@ BARRIERS = [
     (
         "Started by root, the command cannot change the kernel's settings",
         ROOT,
-        "status.st_uid == plan->uid && ",
+        "status.st_uid == uid && ",
         "false && ",
         RUN + "test_root_cannot_touch_the_kernel_or_devices",
     ),
-    ("The command has no capability", INIT, " && drop_capabilities(err)", "", RUN + "test_no_privileges"),
+    ("The command has no capability", INIT, "drop_capabilities(err) &&", "", RUN + "test_no_privileges"),
     (
         SECCOMP,
         INIT,
