@@ -5,7 +5,7 @@ import os
 import shlex
 
 import pytest
-from places import shell
+from places import repository, shell
 from world.box import wait_for
 
 pytest_plugins = ["world.github"]
@@ -267,6 +267,31 @@ def test_lfs_that_is_first_used_inside(box, github, app, later):
     assert sorted((box.work / ".git/hooks").iterdir()) == hooks
 
 
+@pytest.mark.parametrize("when", ["same run", "temporary home", "next run"])
+@pytest.mark.parametrize("layout", ["top", "submodule", "write folder", "new worktree", "nested"])
+def test_a_push_carries_its_lfs_objects(box, github, app, layout, when):
+    flags = [*WRITE, "--allow", "@github-lfs", *(["--home=temp"] if when != "same run" else [])]
+    place = {"top": box.work, "write folder": box.root / "other"}.get(layout, box.work / "part")
+    if layout == "submodule":
+        library = repository(box, box.tmp / "library")
+        box.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", library, place)
+    elif layout in ("write folder", "nested"):
+        repository(box, place)
+        flags += ["--write", place] if layout == "write folder" else []
+    process, ask = shell(box, *flags)
+    if layout == "new worktree":
+        ask("git worktree add -q part")
+    ask(f"cd {place}; git lfs install; git lfs track '*.bin'; echo large > data.bin; git add .; git commit -qm Data")
+    if when == "next run":
+        process.finish()
+        process, ask = shell(box, *flags)
+    wait_for(lambda: ask(f'cd {place}; test -x "$(git rev-parse --git-path hooks/pre-push)" && echo yes') == "yes")
+    assert ask(f"git -C {place} push -q https://github.com/{APP}.git HEAD:refs/heads/data; echo $?").endswith("0")
+    assert list(github.lfs_objects.values()) == [b"large\n"]
+    own = box.git("rev-parse", "--git-path", "hooks/pre-push", cwd=place).strip()
+    assert (place / own).exists() == (layout == "nested")
+
+
 def test_the_hook_for_lfs_is_written_through_no_link(box, app):
     process, ask = shell(box)
     ask("mkdir .git/lfs")
@@ -283,7 +308,16 @@ def test_a_link_in_the_place_of_lfs_tells_nothing_of_the_host(box, app):
     for name in ("there", "absent"):
         box.sh(f"ln -sfn {box.home / name} .git/lfs").ok()
         told.add(box.sh("git config core.hooksPath").stdout)
-    assert told == {"/run/ambit/hooks\n"}
+    (folder,) = told
+    assert folder.startswith("/run/ambit/")
+
+
+@pytest.mark.parametrize("gitdir", [".git", ".git/modules/planted"])
+def test_a_link_in_the_place_of_hooks_tells_no_name_of_the_host(box, gitdir):
+    box.write("~/private/diary")
+    plant = f"mkdir -p {gitdir}/lfs && ln -s {box.home}/private {gitdir}/hooks"
+    box.sh(f"git init -q --template= && git init -q --bare --template= {gitdir} && {plant}").ok()
+    assert box.sh(f'ls "$(git --git-dir={gitdir} config core.hooksPath)"').ok().split() == ["hooks.config", "pre-push"]
 
 
 def test_gh_issue_and_label(box, github, app):

@@ -41,6 +41,12 @@ struct redirect {
 	bool foreign; /* git itself never makes it here */
 };
 
+/* A guarded git directory, in which git-lfs could not install its hook. */
+struct lfs_gitdir {
+	const char *path;
+	bool has_lfs; /* it has been seen to use it */
+};
+
 /* A file that a git config leads to, or with a `pattern` the files in a folder. */
 struct runnable {
 	const char *path;
@@ -67,7 +73,7 @@ struct draft {
 	struct strings git_settings; /* the parts of git's settings file inside */
 	struct strings branches;     /* that those give something to pull */
 	struct mount git_settings_file;
-	bool has_lfs; /* the repository has been seen to use it */
+	LIST(struct lfs_gitdir) lfs_gitdirs;
 	LIST(struct redirect) redirects;
 	LIST(struct runnable) runnable;
 	struct strings runnable_found;

@@ -213,6 +213,8 @@ static void visit_gitdir(struct walk *walk, const struct visit *gitdir)
 	note_redirect(walk, gitdir->path, "config", false);
 	note_redirect(walk, gitdir->path, "commondir", true);
 	guard_hooks(walk, gitdir->path);
+	if (!git_settings_get(&settings, "core", "hookspath"))
+		*LIST_PUSH(walk->arena, &walk->plan->draft->lfs_gitdirs) = (struct lfs_gitdir){ .path = gitdir->path };
 	guard_worktree_state(walk, gitdir, own_config);
 	guard_worktrees(walk, gitdir->path, own_config);
 }

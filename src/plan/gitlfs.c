@@ -19,34 +19,42 @@ static const char hook[] =
 	"[ \"$name\" = pre-push ] && [ -n \"$(ls \"$common/lfs/objects\" 2>/dev/null)\" ] || exit 0\n"
 	"exec git lfs pre-push \"$@\"\n";
 
-/* Whether LFS is in use and goes without its hook. If so, lists the hooks that there are. */
-static bool lacks_hook(struct plan *plan, struct children *hooks)
+static bool shows_host(const struct mount *mount)
 {
-	struct draft *const draft = plan->draft;
-	AUTO_ARENA struct arena scratch = { 0 };
-	struct git_settings system = { 0 };
-	if (!draft->repo.gitdir || draft->has_lfs)
-		return false;
-	const char *const store = path_join(&scratch, draft->repo.common, "lfs");
-	/* Through a link, a sandbox could ask what exists on the host. */
-	draft->has_lfs = router_check(&draft->router, lstat(store, &(struct stat){ 0 }) == 0, store);
-	if (!draft->has_lfs || git_settings_get(&draft->repo.settings, "core", "hookspath") ||
-	    (repo_read_config(plan, "/etc/gitconfig", &system) && git_settings_get(&system, "core", "hookspath")))
-		return false;
-	const struct route route = route_find(&draft->router, draft->repo.common, "hooks");
-	const struct mount *const shown = plan_decide(plan, route.path);
-	if (!shown || shown->kind == MOUNT_HIDE || (shown->kind == MOUNT_WRITE && route.error == 0))
-		return false;
-	*hooks = router_list(&draft->router, route.path);
-	return !children_type(hooks, "pre-push");
+	return mount && (mount->kind == MOUNT_READ || mount->kind == MOUNT_WRITE) &&
+	       strcmp(mount->source, mount->path) == 0;
 }
 
-/* Fills `name` in `parent`, which a sandbox may write. `inside` is where the sandbox finds it. */
+/* Whether LFS has come into use, and goes without its hook. If so, lists the hooks that git inside can see. */
+static bool lacks_hook(struct plan *plan, struct lfs_gitdir *gitdir, struct children *hooks)
+{
+	struct router *const router = &plan->draft->router;
+	AUTO_ARENA struct arena scratch = { 0 };
+	struct git_settings system = { 0 };
+	if (gitdir->has_lfs)
+		return false;
+	const char *const store = path_join(&scratch, gitdir->path, "lfs");
+	/* Through a link, a sandbox could ask what exists on the host. */
+	gitdir->has_lfs = router_check(router, lstat(store, &(struct stat){ 0 }) == 0, store);
+	if (!gitdir->has_lfs || !shows_host(plan_decide(plan, gitdir->path)))
+		return false;
+	const char *const folder = route_find(router, gitdir->path, "hooks").path;
+	const struct mount *const shown = plan_decide(plan, path_join(plan->draft->arena, gitdir->path, "hooks"));
+	/* The sandbox learns the names, and may have made `hooks` a link to any folder. */
+	const bool visible = shows_host(shown) && shown == plan_decide(plan, folder);
+	if (visible && shown->kind == MOUNT_WRITE && route_find(router, "/", folder).error == 0)
+		return false;
+	*hooks = visible ? router_list(router, folder) : (struct children){ 0 };
+	return !children_type(hooks, "pre-push") &&
+	       !(repo_read_config(plan, "/etc/gitconfig", &system) && git_settings_get(&system, "core", "hookspath"));
+}
+
+/* Fills `name` in `parent`, which holds no link. A sandbox may write there, and finds it at `inside`. */
 static bool write_hooks(const char *parent, const char *name, const struct children *hooks, const char *inside,
 			struct error *err)
 {
 	AUTO_BUF struct buf settings = { 0 };
-	AUTO_FD int above = open(parent, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	AUTO_FD int above = file_open_nolinks(AT_FDCWD, parent, O_PATH | O_DIRECTORY);
 	AUTO_FD int folder = above >= 0 && (mkdirat(above, name, 0700) == 0 || errno == EEXIST)
 				     ? file_open_nolinks(above, name, O_PATH | O_DIRECTORY)
 				     : -1;
@@ -61,60 +69,80 @@ static bool write_hooks(const char *parent, const char *name, const struct child
 	       file_replace(folder, SETTINGS, buf_span(&settings), 0600, FILE_CACHED, err);
 }
 
-/* For this repository alone: one that is cloned inside has hooks of its own. */
-static void include_hooks(struct plan *plan, const char *inside)
+static const char *folder_name(struct arena *arena, const char *gitdir)
 {
-	AUTO_BUF struct buf key = { 0 };
-	buf_add(&key, SPAN("includeIf.gitdir:"));
-	for (const char *at = plan->draft->repo.gitdir; *at; at++)
-		buf_printf(&key, strchr("*?[\\", *at) ? "\\%c" : "%c", *at == '\n' ? '?' : *at);
-	buf_add(&key, SPAN(".path"));
-	plan_git_config(plan, buf_text(&key), path_join(plan->draft->arena, inside, SETTINGS));
+	return arena_printf(arena, ".ambit-hooks-%016" PRIx64, span_hash(span_of(gitdir)));
 }
 
-static const char *folder_name(const struct plan *plan)
+/* For this repository and its worktrees alone: one that is cloned inside has hooks of its own. */
+static void give_hooks(struct plan *plan, const char *gitdir, const struct children *hooks, const char *parent,
+		       const char *parent_inside)
 {
-	return arena_printf(plan->draft->arena, ".ambit-hooks-%016" PRIx64,
-			    span_hash(span_of(plan->draft->repo.common)));
+	struct arena *const arena = plan->draft->arena;
+	const char *const name = folder_name(arena, gitdir);
+	const char *const inside = path_join(arena, parent_inside, name);
+	const char *const settings = path_join(arena, inside, SETTINGS);
+	AUTO_BUF struct buf pattern = { 0 };
+	struct error err;
+	if (!write_hooks(parent, name, hooks, inside, &err))
+		router_fail(&plan->draft->router, &err);
+	for (const char *at = gitdir; *at; at++)
+		buf_printf(&pattern, strchr("*?[\\", *at) ? "\\%c" : "%c", *at == '\n' ? '?' : *at);
+	plan_git_config(plan, arena_printf(arena, "includeIf.gitdir:%s.path", buf_text(&pattern)), settings);
+	plan_git_config(plan, arena_printf(arena, "includeIf.gitdir:%s/worktrees/*.path", buf_text(&pattern)),
+			settings);
+}
+
+static void mount_hooks(struct plan *plan, const char *gitdir, const struct children *hooks, struct origin origin)
+{
+	struct arena *const arena = plan->draft->arena;
+	AUTO_FD int made = -1;
+	struct error err;
+	if (!caller_open_state(plan->caller, "cache", &made, &err)) {
+		router_fail(&plan->draft->router, &err);
+		return;
+	}
+	const char *const named = path_join(arena, plan->caller->state, "cache");
+	const char *const real = path_resolve(arena, named);
+	const char *const cache = real ? real : named;
+	const char *const name = folder_name(arena, gitdir);
+	give_hooks(plan, gitdir, hooks, cache, PLAN_RUN_FOLDER);
+	rules_append(plan, (struct mount){ .kind = MOUNT_READ,
+					   .path = path_join(arena, PLAN_RUN_FOLDER, name),
+					   .source = path_join(arena, cache, name),
+					   .origin = origin });
 }
 
 void git_lfs_add(struct plan *plan, struct origin origin)
 {
-	static const char inside[] = PLAN_RUN_FOLDER "/hooks";
-	struct children hooks;
-	struct error err;
-	AUTO_FD int made = -1;
-	if (!lacks_hook(plan, &hooks))
-		return;
-	const char *const cache = path_join(plan->draft->arena, plan->caller->state, "cache");
-	if (!caller_open_state(plan->caller, "cache", &made, &err) ||
-	    !write_hooks(cache, folder_name(plan), &hooks, inside, &err)) {
-		router_fail(&plan->draft->router, &err);
-		return;
+	for (size_t i = 0; i < plan->draft->lfs_gitdirs.count; i++) {
+		struct lfs_gitdir *const gitdir = &plan->draft->lfs_gitdirs.items[i];
+		struct children hooks;
+		if (lacks_hook(plan, gitdir, &hooks))
+			mount_hooks(plan, gitdir->path, &hooks, origin);
 	}
-	const char *const source = path_join(plan->draft->arena, cache, folder_name(plan));
-	const char *const real = path_resolve(plan->draft->arena, source);
-	rules_append(
-		plan,
-		(struct mount){ .kind = MOUNT_READ, .path = inside, .source = real ? real : source, .origin = origin });
-	include_hooks(plan, inside);
 }
 
-/* No folder can be added to a running sandbox, but it shares its private home with the host. */
+/* No folder can be added to a running sandbox, so the hooks go into one that it writes and the host can reach. */
+static void share_hooks(struct plan *plan, const char *gitdir, const struct children *hooks)
+{
+	const struct mount *const home = plan_decide(plan, plan->caller->home);
+	if (home && home->kind == MOUNT_HOME)
+		give_hooks(plan, gitdir, hooks, home->source, home->path);
+	else if (plan_decide(plan, gitdir)->kind == MOUNT_WRITE)
+		give_hooks(plan, gitdir, hooks, gitdir, gitdir);
+}
+
 bool git_lfs_follow(struct plan *plan)
 {
-	struct children hooks;
-	struct error err;
-	if (!lacks_hook(plan, &hooks))
-		return false;
-	const struct mount *const home = plan_decide(plan, plan->caller->home);
-	if (!home || home->kind != MOUNT_HOME)
-		return false;
-	const char *const inside = path_join(plan->draft->arena, home->path, folder_name(plan));
-	if (!write_hooks(home->source, folder_name(plan), &hooks, inside, &err)) {
-		router_fail(&plan->draft->router, &err);
-		return false;
+	bool changed = false;
+	for (size_t i = 0; i < plan->draft->lfs_gitdirs.count; i++) {
+		struct lfs_gitdir *const gitdir = &plan->draft->lfs_gitdirs.items[i];
+		struct children hooks;
+		if (!lacks_hook(plan, gitdir, &hooks))
+			continue;
+		share_hooks(plan, gitdir->path, &hooks);
+		changed = true;
 	}
-	include_hooks(plan, inside);
-	return true;
+	return changed;
 }

@@ -82,6 +82,13 @@ BARRIERS = [
         GIT + "hooks_and_config_are_read_only",
     ),
     (
+        "The hooks that LFS is given tell no name from a folder that is not shown.",
+        "src/plan/gitlfs.c",
+        "*hooks = visible ? router_list",
+        "*hooks = shown ? router_list",
+        "tests/test_github.py::test_a_link_in_the_place_of_hooks_tells_no_name_of_the_host",
+    ),
+    (
         "Other worktrees' entries are read-only.",
         "src/plan/gitguard.c",
         "freeze(walk, entry);",
