@@ -83,6 +83,10 @@ static void add_route(struct netlink *batch, struct rtmsg route, uint32_t index)
 	route.rtm_protocol = RTPROT_BOOT;
 	netlink_begin(batch, RTM_NEWROUTE, NLM_F_CREATE, span_make(&route, sizeof(route)));
 	netlink_put_number(batch, RTA_OIF, index);
+	/* The link cannot be congested, and the host's choice may be BBR, which would set a timer for each packet. */
+	const size_t metrics = netlink_put(batch, RTA_METRICS, SPAN(""));
+	netlink_put(batch, RTAX_CC_ALGO, SPAN("reno\0"));
+	netlink_enclose(batch, metrics);
 }
 
 /* Only IPv6 needs the loopback and an address here. Either takes time to set up, and again to take down. */
