@@ -163,10 +163,10 @@ static void finish(struct run *run, int status, bool quiet)
 	gate_free(run->gate);
 	guard_end(run->guard, run->audit);
 	audit_close(run->audit, status, quiet);
-	sandbox_free(run->sandbox);
 	if (run->base)
 		event_base_free(run->base);
 	setup_free(&run->setup);
+	sandbox_free(run->sandbox);
 }
 
 int command_run(struct caller *caller, const char *const *args)
