@@ -49,8 +49,7 @@ void buf_add(struct buf *buf, struct span text)
 	if (text.len == 0)
 		return;
 	memcpy(buf_reserve(buf, text.len), text.ptr, text.len);
-	buf->len += text.len;
-	buf->ptr[buf->len] = '\0';
+	buf_resize(buf, buf->len + text.len);
 }
 
 void buf_add_char(struct buf *buf, char c)

@@ -16,6 +16,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+bool spawn_hold_signals(sigset_t *before, struct error *err)
+{
+	sigset_t all;
+	sigfillset(&all);
+	return sigprocmask(SIG_SETMASK, &all, before) == 0 || fail_errno(err, NULL, "cannot hold signals back");
+}
+
 pid_t spawn_process(int flags, int (*body)(void *context), void *context)
 {
 	// NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork): see the header
@@ -118,10 +125,9 @@ bool spawn_start(const struct spawn *spawn, pid_t *pid, struct error *err)
 	AUTO_FD int writer = ends[1];
 	struct start start = { spawn, getpid(), writer };
 	/* No handler of ours may run in the child, which borrows our memory. */
-	sigset_t all;
 	sigset_t before;
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, &before);
+	if (!spawn_hold_signals(&before, err))
+		return false;
 	*pid = spawn_process(CLONE_VFORK, start_program, &start);
 	int code = *pid < 0 ? errno : 0;
 	sigprocmask(SIG_SETMASK, &before, NULL);

@@ -3,7 +3,11 @@
 
 #include "base/buf.h"
 
+#include <signal.h>
 #include <sys/types.h>
+
+/* Blocks every signal, as before starting a process that must run no handler. `before` may be NULL. */
+MUST_USE bool spawn_hold_signals(sigset_t *before, struct error *err);
 
 /*
  * Runs body(context) in a new process that exits with its result, and returns the pid, or -1 with errno set.

@@ -3,6 +3,7 @@
 
 #include "base/confine.h"
 #include "base/file.h"
+#include "base/spawn.h"
 #include "sandbox/command.h"
 #include "sandbox/contents.h"
 #include "sandbox/network.h"
@@ -154,7 +155,7 @@ static bool build(struct files *files, struct error *err)
 static bool prepare(struct files *files, struct error *err)
 {
 	struct sandbox *const sandbox = files->sandbox;
-	if (!protocol_hold_signals(&sandbox->caller_mask, err) || !fd_raise_limit(&sandbox->caller_files, err))
+	if (!spawn_hold_signals(&sandbox->caller_mask, err) || !fd_raise_limit(&sandbox->caller_files, err))
 		return false;
 	/* A pid namespace does not stop kill(0, ...); a session of its own does. */
 	if (!keep_descriptors(sandbox) || setsid() < 0)

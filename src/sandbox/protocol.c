@@ -5,13 +5,6 @@
 #include <errno.h>
 #include <limits.h>
 
-bool protocol_hold_signals(sigset_t *before, struct error *err)
-{
-	sigset_t all;
-	sigfillset(&all);
-	return sigprocmask(SIG_SETMASK, &all, before) == 0 || fail_errno(err, NULL, "cannot hold signals back");
-}
-
 bool protocol_open(int *ours, int *theirs, struct error *err)
 {
 	int ends[2];

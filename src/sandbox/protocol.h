@@ -55,8 +55,6 @@ struct sandbox {
 	struct error failure;
 };
 
-/* Blocks every signal. `before` may be NULL. */
-MUST_USE bool protocol_hold_signals(sigset_t *before, struct error *err);
 MUST_USE bool protocol_open(int *ours, int *theirs, struct error *err);
 /* Sends a message of two numbers. */
 MUST_USE bool protocol_send(int channel, enum sandbox_message type, uint64_t first, uint64_t second);

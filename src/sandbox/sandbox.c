@@ -89,7 +89,7 @@ bool sandbox_specify(struct sandbox *sandbox, const struct sandbox_spec *spec, s
 
 bool sandbox_fill(struct sandbox *sandbox, const struct sandbox_contents *contents, struct error *err)
 {
-	if (!protocol_hold_signals(NULL, err) || !fd_raise_limit(NULL, err) ||
+	if (!spawn_hold_signals(NULL, err) || !fd_raise_limit(NULL, err) ||
 	    !contents_send(sandbox->channel, contents, err))
 		return false;
 	if (sandbox->steered && sched_setaffinity(sandbox->init, sizeof(sandbox->cpus), &sandbox->cpus) < 0)

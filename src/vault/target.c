@@ -266,10 +266,9 @@ static int stand_by(void *context)
 /* No secret may stay under the draft's name. So signals wait, and for SIGKILL a process in another group stands by. */
 bool target_replace(const struct target *target, struct span text, struct error *err)
 {
-	sigset_t all;
 	sigset_t before;
-	sigfillset(&all);
-	sigprocmask(SIG_BLOCK, &all, &before);
+	if (!spawn_hold_signals(&before, err))
+		return false;
 	AUTO_FD int self = (int)syscall(SYS_pidfd_open, getpid(), 0);
 	const pid_t other =
 		self < 0 ? -1 : spawn_process(0, stand_by, &(struct standby){ target, { self, POLLIN, 0 } });
