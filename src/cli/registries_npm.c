@@ -43,7 +43,7 @@ struct npm {
 /* The first value of a key counts. */
 static void npm_add(struct npm *npm, struct span key, struct span url)
 {
-	if (!is_registry_key(key) || table_get(&npm->keys, key))
+	if (table_get(&npm->keys, key))
 		return;
 	const struct node entry = { .key = span_of(arena_copy(npm->arena, key)),
 				    .text = span_make(arena_copy(npm->arena, url), url.len) };
@@ -137,7 +137,8 @@ static bool npm_ask(const struct registry_lookup *lookup, const char *userconfig
 	if (!globalconfig || !registry_trusts(lookup, globalconfig))
 		return false;
 	for (size_t i = 0; i < config.count; i++)
-		npm_add(npm, config.items[i].key, config.items[i].text);
+		if (is_registry_key(config.items[i].key))
+			npm_add(npm, config.items[i].key, config.items[i].text);
 	const char *const from_variable = npm_variable(lookup->caller, SPAN("npm_config_registry"));
 	if (from_variable)
 		npm_add(npm, SPAN("registry"), span_of(from_variable));

@@ -92,8 +92,8 @@ BARRIERS = [
     (
         "Migration leaves no plain copy of a secret",
         "src/vault/target.c",
-        "sigfillset(&all);",
-        "sigemptyset(&all);",
+        "!spawn_hold_signals(&before, err)",
+        "sigprocmask(SIG_BLOCK, NULL, &before) < 0",
         MIGRATE + "an_interrupt_at_any_step_leaves_no_copy",
     ),
     (
