@@ -39,7 +39,7 @@ bool spec_receive(int channel, struct arena *arena, struct sandbox_spec *spec, s
 	spec->timeout_s = (uint32_t)wire_get_number(&message, UINT32_MAX);
 	spec->ipv6 = wire_get_number(&message, 1);
 	const struct span ports = wire_get(&message);
-	spec->ports = memcpy(arena_alloc(arena, ports.len + 1), ports.ptr, ports.len);
+	spec->ports = (const void *)arena_copy(arena, ports);
 	spec->port_count = ports.len / sizeof(*spec->ports);
 	return (message.type == LAUNCHER_SPEC && wire_done(&message)) || fail(err, NULL, MALFORMED);
 }

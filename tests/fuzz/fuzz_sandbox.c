@@ -29,6 +29,21 @@ static void try_as_plan(int launcher, int init, struct span input)
 			abort();
 }
 
+/* So can a spec. */
+static void try_as_spec(int launcher, int init, struct span input)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	struct sandbox_spec first;
+	struct sandbox_spec second;
+	struct error err;
+	if (send(launcher, input.ptr, input.len, MSG_DONTWAIT) < 0 || !spec_receive(init, &arena, &first, &err))
+		return;
+	if (!spec_send(launcher, &first, &err) || !spec_receive(init, &arena, &second, &err) ||
+	    first.uid != second.uid || first.profile != second.profile || first.port_count != second.port_count ||
+	    memcmp(first.ports, second.ports, first.port_count * sizeof(*first.ports)) != 0)
+		abort();
+}
+
 /* A failure of init's is never taken for anything else. */
 static void try_as_message(int launcher, int init, struct span input)
 {
@@ -47,6 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (!protocol_open(&launcher, &init, &err))
 		abort();
 	try_as_plan(launcher, init, span_make(data, size));
+	try_as_spec(launcher, init, span_make(data, size));
 	try_as_message(launcher, init, span_make(data, size));
 	return 0;
 }
