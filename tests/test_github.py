@@ -292,14 +292,17 @@ def test_a_push_carries_its_lfs_objects(box, github, app, layout, when):
     assert (place / own).exists() == (layout == "nested")
 
 
-def test_the_hook_for_lfs_is_written_through_no_link(box, app):
-    process, ask = shell(box)
+@pytest.mark.parametrize("home", ["kept", "temp"])
+def test_the_hook_for_lfs_is_read_only_and_leaves_nothing_behind(box, app, home):
+    before = set((box.work / ".git").iterdir())
+    process, ask = shell(box, "--home", home)
     ask("mkdir .git/lfs")
     folder = wait_for(lambda: ask("git config core.hooksPath"))
-    ask(f"rm -r {folder} .git/lfs; ln -s {box.tmp} {folder}")
-    process.finish()
-    assert "cannot make" in box.sh("mkdir .git/lfs; exec sleep 50").stderr
-    assert not (box.tmp / "pre-push").exists()
+    assert ask(f"head -1 {folder}/pre-push") == "#!/bin/sh"
+    assert "Read-only file system" in ask(f"touch {folder}/pre-push 2>&1")
+    assert "hooks" not in ask("echo $(ls -A ~)")
+    process.finish().ok()
+    assert set((box.work / ".git").iterdir()) - before == {box.work / ".git/lfs"}
 
 
 def test_a_link_in_the_place_of_lfs_tells_nothing_of_the_host(box, app):

@@ -319,6 +319,19 @@ def test_the_files_may_be_built_before_the_network(root_box, late):
     assert root_box.host(*delay, AMBIT, "run", "sh", "-c", script, env={"ASAN_OPTIONS": "detect_leaks=0"}).ok() == usual
 
 
+def test_the_command_does_not_start_beside_the_privileged_thread(box):
+    """With `retval=0`, the thread that mounted the files seems never to end."""
+
+    def launch(answer):
+        faked = ("strace", "-f", "-o", "/dev/null", "-e", "trace=tgkill", "-e", f"inject=tgkill:{answer}")
+        return box.host(*faked, AMBIT, "run", "ls", "/proc/1/task", env={"ASAN_OPTIONS": "detect_leaks=0"})
+
+    assert launch("retval=0:when=1..3").ok() == "1\n"
+    result = launch("retval=0")
+    assert (result.returncode, result.stdout) == (125, "")
+    assert "has not ended" in result.stderr
+
+
 def start_slowly(box, *flags):
     """A launch that waits for a secret's command, and the pids of init and that command."""
     command = "echo fetching >&2; exec sleep 600"

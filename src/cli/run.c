@@ -15,7 +15,6 @@
 
 struct run {
 	struct setup setup;
-	struct sandbox_spec spec;
 	struct guard *guard;
 	struct sandbox *sandbox;
 	struct event_base *base;
@@ -49,6 +48,11 @@ static bool cover(void *context, const struct mount *mount, struct error *err)
 	return sandbox_cover(((const struct run *)context)->sandbox, mount, err);
 }
 
+static int run_folder(void *context)
+{
+	return sandbox_run_folder(((const struct run *)context)->sandbox);
+}
+
 static void abort_run(void *context, const struct error *err)
 {
 	sandbox_abort(((const struct run *)context)->sandbox, err);
@@ -80,7 +84,7 @@ static bool specify_sandbox(struct run *run, struct error *err)
 	if (!setup_begin(setup, err))
 		return false;
 	const size_t port_count = gate_ports(setup->policy, setup->caller->arena, &ports);
-	run->spec = (struct sandbox_spec){
+	const struct sandbox_spec spec = {
 		.uid = setup->plan.uid,
 		.gid = setup->plan.gid,
 		.profile = setup->policy->profile,
@@ -89,7 +93,7 @@ static bool specify_sandbox(struct run *run, struct error *err)
 		.port_count = port_count,
 		.ipv6 = gate_needs_ipv6(setup->policy),
 	};
-	return sandbox_specify(run->sandbox, &run->spec, err);
+	return sandbox_specify(run->sandbox, &spec, err);
 }
 
 /* Runs while init builds the network. */
@@ -116,7 +120,7 @@ static bool prepare_supervisor(struct run *run, struct error *err)
 {
 	struct setup *const setup = &run->setup;
 	const struct gate_hooks gate_hooks = { run, is_brokered, hand_over, open_listener, open_inside };
-	const struct guard_hooks guard_hooks = { run, cover, abort_run };
+	const struct guard_hooks guard_hooks = { run, cover, run_folder, abort_run };
 	if (!loop_new(&run->base, err) || (!run->audit && !open_log(run, err)) ||
 	    !guard_watch(run->guard, run->base, &guard_hooks, err))
 		return false;
@@ -147,8 +151,8 @@ static bool connect_sandbox(struct run *run, struct error *err)
 	    !gate_serve_dns(run->gate, sockets.dns_udp, sockets.dns_tcp, err) ||
 	    !gate_serve_knocks(run->gate, sockets.knocks, err))
 		return false;
-	for (size_t i = 0; i < run->spec.port_count; i++)
-		if (!gate_serve_port(run->gate, sockets.listeners[i], run->spec.ports[i], err))
+	for (size_t i = 0; i < sockets.port_count; i++)
+		if (!gate_serve_port(run->gate, sockets.listeners[i], sockets.ports[i], err))
 			return false;
 	if (!sandbox_await_files(run->sandbox, &refusals, err))
 		return false;

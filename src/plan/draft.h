@@ -72,7 +72,7 @@ struct draft {
 	struct table decided;        /* path to mount, once settled */
 	struct strings git_settings; /* the parts of git's settings file inside */
 	struct strings branches;     /* that those give something to pull */
-	struct mount git_settings_file;
+	struct span git_settings_text;
 	LIST(struct lfs_gitdir) lfs_gitdirs;
 	LIST(struct redirect) redirects;
 	LIST(struct runnable) runnable;
@@ -126,12 +126,11 @@ void git_guard_add(struct plan *plan, enum mount_kind kind);
 void git_setup_add(struct plan *plan);
 /* Appends a setting as a config file has it. */
 void git_setup_format(struct buf *out, const char *key, struct span value);
-/* New settings to mount if a change of branch, or the first use of LFS, calls for them; else NULL. */
-const struct mount *git_setup_follow_branch(struct plan *plan);
+/* Rewrites the settings in the sandbox's run folder, if a change of branch or the use of LFS calls for it. */
+void git_setup_follow(struct plan *plan, int run_folder);
 
-/* gitlfs.c. Each gives git the hook that LFS needs, if it lacks it: at launch, and (returning whether) in the run. */
-void git_lfs_add(struct plan *plan, struct origin origin);
-bool git_lfs_follow(struct plan *plan);
+/* gitlfs.c. Gives git the hook that LFS needs, wherever it lacks it. Returns whether that added settings. */
+bool git_lfs_follow(struct plan *plan, int run_folder);
 
 /* runnable.c */
 /* Adds the files below `folder` that match. Each part of `pattern` may hold one "*". */

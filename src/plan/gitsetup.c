@@ -188,21 +188,24 @@ static bool add_current_branch(struct plan *plan)
 }
 
 /* Moves the settings that were added since the last call to the end of the file. */
-static const struct mount *write_settings(struct draft *draft)
+static struct span write_settings(struct draft *draft)
 {
 	AUTO_BUF struct buf text = { 0 };
-	buf_add(&text, draft->git_settings_file.text);
+	buf_add(&text, draft->git_settings_text);
 	for (size_t i = 0; i < draft->git_settings.count; i++)
 		buf_add(&text, span_of(draft->git_settings.items[i]));
 	draft->git_settings = (struct strings){ 0 };
-	draft->git_settings_file.text = span_of(arena_copy(draft->arena, buf_span(&text)));
-	return &draft->git_settings_file;
+	draft->git_settings_text = span_of(arena_copy(draft->arena, buf_span(&text)));
+	return draft->git_settings_text;
 }
 
-const struct mount *git_setup_follow_branch(struct plan *plan)
+void git_setup_follow(struct plan *plan, int run_folder)
 {
-	const bool hooked = git_lfs_follow(plan);
-	return add_current_branch(plan) || hooked ? write_settings(plan->draft) : NULL;
+	const bool hooked = git_lfs_follow(plan, run_folder);
+	struct error err;
+	if ((add_current_branch(plan) || hooked) &&
+	    !file_replace(run_folder, path_leaf(SETTINGS_FILE), write_settings(plan->draft), 0644, FILE_CACHED, &err))
+		router_fail(&plan->draft->router, &err);
 }
 
 static void add_ignore_pattern(struct buf *out, const char *name)
@@ -250,11 +253,11 @@ void git_setup_add(struct plan *plan)
 	git_setup_format(&text, "gc.autoDetach", SPAN("false"));
 	add_identity(plan, &text);
 	ignore_covered(plan);
-	git_lfs_add(plan, settings_origin);
 	add_current_branch(plan);
-	draft->git_settings_file = (struct mount){
-		.kind = MOUNT_TEXT, .path = SETTINGS_FILE, .text = buf_span(&text), .origin = settings_origin
-	};
-	rules_append(plan, *write_settings(draft));
+	draft->git_settings_text = buf_span(&text);
+	rules_append(plan, (struct mount){ .kind = MOUNT_TEXT,
+					   .path = SETTINGS_FILE,
+					   .text = write_settings(draft),
+					   .origin = settings_origin });
 	plan_set(plan, "GIT_CONFIG_SYSTEM", SETTINGS_FILE);
 }

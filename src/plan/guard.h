@@ -10,6 +10,8 @@ struct guard_hooks {
 	void *context;
 	/* Mounts one rule of the plan in the running sandbox, over whatever is at its path now. */
 	bool (*cover)(void *context, const struct mount *mount, struct error *err);
+	/* A borrowed descriptor through which the sandbox's PLAN_RUN_FOLDER can be written. */
+	int (*run_folder)(void *context);
 	/* Ends the run, because a barrier has gone. */
 	void (*abort)(void *context, const struct error *err);
 };

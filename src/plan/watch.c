@@ -214,9 +214,8 @@ static bool mend(struct watch *watch, struct error *err)
 	} while (moved);
 	if (watch->worktrees.path && !cover_new_worktrees(watch, err))
 		return false;
-	const struct mount *const settings = git_setup_follow_branch(watch->plan);
-	return router_is_sound(&watch->plan->draft->router, err) &&
-	       (!settings || watch->hooks.cover(watch->hooks.context, settings, err));
+	git_setup_follow(watch->plan, watch->hooks.run_folder(watch->hooks.context));
+	return router_is_sound(&watch->plan->draft->router, err);
 }
 
 static void on_signal(evutil_socket_t fd, short what, void *context)
@@ -245,7 +244,7 @@ bool watch_start(struct watch *watch, struct event_base *base, const struct guar
 		watch->signals < 0 ? NULL : event_new(base, watch->signals, EV_READ | EV_PERSIST, on_signal, watch);
 	if (!watch->event || event_add(watch->event, NULL) < 0)
 		return fail_errno(err, NULL, "cannot watch files");
-	/* For what was replaced before the folders were watched. */
+	/* For what was replaced before the folders were watched, and for the hook of LFS. */
 	event_active(watch->event, EV_READ, 0);
 	return watch_folders(watch, err);
 }

@@ -1,6 +1,7 @@
 /* Builds the sandbox from the inside, then gives up every privilege. What follows is in command.c. */
 #include "sandbox/init.h"
 
+#include "base/clock.h"
 #include "base/confine.h"
 #include "base/file.h"
 #include "base/spawn.h"
@@ -26,6 +27,7 @@
 
 enum {
 	SECOND_THREAD = 2, /* its id, in a new pid namespace */
+	THREAD_END_MS = 10000,
 };
 
 /* What the second thread builds. */
@@ -33,8 +35,11 @@ struct files {
 	struct sandbox *sandbox;
 	struct landlock landlock;
 	struct mounts mounts;
-	int passed[4]; /* with INIT_READY */
+	int passed[5]; /* with INIT_READY */
 	int slave;
+	pthread_mutex_t turn; /* to speak to the launcher, which expects the network first */
+	bool networked;
+	pid_t thread_id;
 	bool built;
 	struct error err;
 };
@@ -79,16 +84,31 @@ static bool enter_namespaces(int passed[2], struct error *err)
 	return passed[NS_MOUNT] >= 0 || fail_errno(err, NULL, "cannot open the sandbox's namespaces");
 }
 
+static bool announce_files(struct files *files)
+{
+	const struct sandbox *const sandbox = files->sandbox;
+	pthread_mutex_lock(&files->turn);
+	const bool sent = files->networked && protocol_pass(sandbox->channel, INIT_READY, files->passed,
+							    COUNT(files->passed) - (sandbox->tty < 0), &files->err);
+	pthread_mutex_unlock(&files->turn);
+	for (size_t i = 0; i < COUNT(files->passed); i++)
+		fd_close(&files->passed[i]);
+	return sent;
+}
+
 static void *build_files(void *context)
 {
 	struct files *const files = context;
 	struct sandbox *const sandbox = files->sandbox;
+	files->thread_id = gettid();
 	if (!contents_receive(sandbox->channel, sandbox->arena, &sandbox->contents, &files->err))
 		return NULL;
 	sched_setaffinity(0, sizeof(sandbox->cpus), &sandbox->cpus);
 	files->built =
 		root_finish(&files->mounts, sandbox->spec.uid, &sandbox->contents, &files->passed[2], &files->err) &&
-		(sandbox->tty < 0 || terminal_make_inside(sandbox->tty, &files->passed[3], &files->slave, &files->err));
+		(sandbox->tty < 0 ||
+		 terminal_make_inside(sandbox->tty, &files->passed[4], &files->slave, &files->err)) &&
+		announce_files(files);
 	return NULL;
 }
 
@@ -102,6 +122,18 @@ static bool start_thread(pthread_t *thread, struct files *files, struct error *e
 	/* Given a thread that has ended, pthread_setaffinity_np would pin this one, and with it the command. */
 	sched_setaffinity(SECOND_THREAD, sizeof(cpu_set_t), &files->sandbox->launcher_cpu);
 	return true;
+}
+
+/* A join returns early in the thread's exit, while its folder in /proc still shows the host's network. */
+static bool await_thread_end(pid_t thread_id, struct error *err)
+{
+	const uint64_t deadline_ms = clock_ms() + THREAD_END_MS;
+	while (tgkill(getpid(), thread_id, 0) == 0) {
+		if (clock_ms() > deadline_ms)
+			return fail(err, "detach any debugger", "the thread that built the sandbox has not ended");
+		sched_yield();
+	}
+	return errno == ESRCH || fail_errno(err, NULL, "cannot wait for the thread that built the sandbox");
 }
 
 static bool drop_capabilities(struct error *err)
@@ -119,7 +151,7 @@ static bool drop_capabilities(struct error *err)
 
 /*
  * Capabilities and filters belong to a thread. So this one, which will start the command, builds the network and gives
- * up its privileges while the other still mounts.
+ * up its privileges while the other mounts and the launcher gets ready.
  */
 static bool build(struct files *files, struct error *err)
 {
@@ -134,22 +166,18 @@ static bool build(struct files *files, struct error *err)
 		return fail_errno(err, NULL, "cannot open /proc/sys");
 	const mode_t mask = umask(0);
 	files->mounts = (struct mounts){ .arena = sandbox->arena, .landlock = &files->landlock };
+	pthread_mutex_lock(&files->turn);
 	if (!root_begin(&files->mounts, err) || !start_thread(&thread, files, err))
 		return false;
-	const bool confined = network_build(&sandbox->spec, settings, sandbox->channel, err) &&
-			      drop_capabilities(err) && confine_system_calls(filters[sandbox->spec.profile], err);
+	files->networked = network_build(&sandbox->spec, settings, sandbox->channel, err);
+	pthread_mutex_unlock(&files->turn);
+	const bool confined =
+		files->networked && drop_capabilities(err) && confine_system_calls(filters[sandbox->spec.profile], err);
 	pthread_join(thread, NULL);
 	umask(mask);
-	if (!files->built)
+	if (confined && !files->built)
 		*err = files->err;
-	const bool sent = confined && files->built &&
-			  protocol_pass(sandbox->channel, INIT_READY, files->passed, sandbox->tty < 0 ? 3 : 4, err);
-	for (size_t i = 0; i < COUNT(files->passed); i++)
-		fd_close(&files->passed[i]);
-	/* A join returns early in the thread's exit, while its folder in /proc still shows the host's network. */
-	while (tgkill(getpid(), SECOND_THREAD, 0) == 0)
-		sched_yield();
-	return sent;
+	return confined && files->built && await_thread_end(files->thread_id, err);
 }
 
 static bool prepare(struct files *files, struct error *err)
@@ -170,7 +198,8 @@ static bool prepare(struct files *files, struct error *err)
 
 int init_main(void *context)
 {
-	struct files files = { context, .landlock = { .ruleset = -1 }, .passed = { -1, -1, -1, -1 }, .slave = -1 };
+	struct files files = { context, .landlock = { .ruleset = -1 }, .passed = { -1, -1, -1, -1, -1 }, .slave = -1,
+			       .turn = PTHREAD_MUTEX_INITIALIZER };
 	struct error err;
 	return prepare(&files, &err) && command_supervise(files.sandbox, files.slave, &err)
 		       ? 0

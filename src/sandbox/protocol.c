@@ -75,4 +75,5 @@ void protocol_let_go(struct sandbox *sandbox)
 {
 	for (size_t i = 0; i < NS_COUNT; i++)
 		fd_close(&sandbox->namespaces[i]);
+	fd_close(&sandbox->run_folder);
 }

@@ -11,7 +11,7 @@ enum sandbox_message {
 	/* From init, before the command starts. */
 	INIT_NETWORK,   /* descriptors: the inner and outer network namespaces, DNS over UDP and TCP, knocks */
 	INIT_LISTENERS, /* descriptors: the next listeners, in the order of the ports */
-	INIT_READY,     /* descriptors: the user and mount namespaces, the refusals file, perhaps the pty's master */
+	INIT_READY,     /* descriptors: the user and mount namespaces, /run/ambit, its refusals, perhaps a pty */
 	/* From init, at any time. */
 	INIT_FAILED,  /* errno, message, hint */
 	INIT_STOPPED, /* the signal that stopped the command, and how many LAUNCHER_CONTINUE came before */
@@ -49,6 +49,7 @@ struct sandbox {
 	int tty; /* the caller's terminal, or -1 */
 	int master;
 	int namespaces[NS_COUNT];
+	int run_folder;
 	bool interrupted;     /* Ctrl-C ended the command */
 	bool interrupt_typed; /* on the raw terminal, so nobody else got a signal */
 	bool failed;
@@ -70,5 +71,5 @@ MUST_USE bool protocol_receive(int channel, struct wire *message, struct error *
 /* Receives what protocol_pass sent, and puts each descriptor in its place. */
 MUST_USE bool protocol_take(int channel, enum sandbox_message type, int *const *places, size_t count,
 			    struct error *err);
-/* Closes the namespaces that init passed. */
+/* Closes the namespaces and the folder that init passed. */
 void protocol_let_go(struct sandbox *sandbox);

@@ -90,13 +90,13 @@ static bool add_rules(struct mounts *mounts, const struct sandbox_contents *cont
 }
 
 /* The folder is read-only inside, so a text in it needs no mount of its own. */
-static bool add_run_folder(struct mounts *mounts, const struct sandbox_contents *contents, int *refusals,
+static bool add_run_folder(struct mounts *mounts, const struct sandbox_contents *contents, int shared[2],
 			   struct error *err)
 {
-	AUTO_FD int folder = mounts_add_folder(mounts, PLAN_RUN_FOLDER);
+	const int folder = shared[0] = mounts_add_folder(mounts, PLAN_RUN_FOLDER);
 	AUTO_FD int role = folder < 0 ? -1 : mounts_make_file(folder, "role.txt", 0644, contents->card);
-	*refusals = role < 0 ? -1 : mounts_make_file(folder, "refusals.txt", 0644, SPAN(""));
-	if (*refusals < 0)
+	shared[1] = role < 0 ? -1 : mounts_make_file(folder, "refusals.txt", 0644, SPAN(""));
+	if (shared[1] < 0)
 		return fail_errno(err, "grant folders below /run, not /run itself", "cannot make " PLAN_RUN_FOLDER);
 	for (size_t i = 0; i < contents->mount_count; i++) {
 		const struct mount *const rule = &contents->mounts[i];
@@ -119,11 +119,11 @@ bool root_begin(struct mounts *mounts, struct error *err)
 	       mounts_add_instance(mounts, "proc", NULL, "/proc", err);
 }
 
-bool root_finish(struct mounts *mounts, uid_t uid, const struct sandbox_contents *contents, int *refusals,
+bool root_finish(struct mounts *mounts, uid_t uid, const struct sandbox_contents *contents, int shared[2],
 		 struct error *err)
 {
 	if (!add_devices(mounts, err) || !add_rules(mounts, contents, err) ||
-	    !add_run_folder(mounts, contents, refusals, err) || !enter_root(mounts, err))
+	    !add_run_folder(mounts, contents, shared, err) || !enter_root(mounts, err))
 		return false;
 	fd_close(&mounts->stage);
 	/* Whether the caller is the real root shows in who owns the kernel's files. */

@@ -64,6 +64,7 @@ bool sandbox_start(struct arena *arena, bool runs, struct sandbox **out, struct 
 				     .channel = -1,
 				     .tty = -1,
 				     .master = -1,
+				     .run_folder = -1,
 				     .namespaces = { -1, -1, -1, -1 } };
 	AUTO_FD int ours = -1;
 	if (!check_streams(err) || (runs && !terminal_find(&sandbox->tty, err)) ||
@@ -105,6 +106,8 @@ bool sandbox_await_network(struct sandbox *sandbox, struct sandbox_sockets *sock
 	int *const ns = sandbox->namespaces;
 	int *const network[] = { &ns[NS_INNER], &ns[NS_OUTER], &sockets->dns_udp, &sockets->dns_tcp, &sockets->knocks };
 	sockets->listeners = arena_alloc(sandbox->arena, spec->port_count * sizeof(int));
+	sockets->ports = spec->ports;
+	sockets->port_count = spec->port_count;
 	bool received = protocol_take(sandbox->channel, INIT_NETWORK, network, COUNT(network), err);
 	for (size_t done = 0; received && done < spec->port_count;) {
 		int *places[WIRE_FDS_MAX];
@@ -119,8 +122,14 @@ bool sandbox_await_network(struct sandbox *sandbox, struct sandbox_sockets *sock
 bool sandbox_await_files(struct sandbox *sandbox, int *refusals, struct error *err)
 {
 	int *const ns = sandbox->namespaces;
-	int *const ready[] = { &ns[NS_USER], &ns[NS_MOUNT], refusals, &sandbox->master };
-	return protocol_take(sandbox->channel, INIT_READY, ready, sandbox->tty < 0 ? 3 : 4, err) || diagnose(err);
+	int *const ready[] = { &ns[NS_USER], &ns[NS_MOUNT], &sandbox->run_folder, refusals, &sandbox->master };
+	return protocol_take(sandbox->channel, INIT_READY, ready, COUNT(ready) - (sandbox->tty < 0), err) ||
+	       diagnose(err);
+}
+
+int sandbox_run_folder(const struct sandbox *sandbox)
+{
+	return sandbox->run_folder;
 }
 
 void sandbox_abort(struct sandbox *sandbox, const struct error *why)

@@ -31,8 +31,10 @@ struct sandbox_contents {
 struct sandbox_sockets {
 	int dns_udp;
 	int dns_tcp;
-	int knocks;     /* a raw socket, which also sees what goes to a port with no listener */
-	int *listeners; /* one for each of the spec's ports, in sandbox_start's arena */
+	int knocks;            /* a raw socket, which also sees what goes to a port with no listener */
+	int *listeners;        /* one for each port, in sandbox_start's arena */
+	const uint16_t *ports; /* the spec's */
+	size_t port_count;
 };
 
 /* Starts init, which makes its namespaces in the background. Without `runs` it will build all and run nothing. */
@@ -55,4 +57,6 @@ void sandbox_free(struct sandbox *sandbox);
 int sandbox_open_listener(const struct sandbox *sandbox, bool loopback, int family, uint16_t port);
 int sandbox_open_inside(const struct sandbox *sandbox, int family);
 int sandbox_open_folder(const struct sandbox *sandbox, const char *path);
+/* /run/ambit, which is writable only through this descriptor. Borrowed. */
+int sandbox_run_folder(const struct sandbox *sandbox);
 MUST_USE bool sandbox_cover(const struct sandbox *sandbox, const struct mount *mount, struct error *err);
