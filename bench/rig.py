@@ -1,5 +1,6 @@
 """The servers that the benchmarks talk to, and the ways in which they measure."""
 
+import base64
 import contextlib
 import functools
 import json
@@ -40,6 +41,17 @@ http {{
         location /keyed/ {{
             if ($http_authorization != "Bearer {secret}") {{ return 401; }}
             rewrite ^/keyed(/small|/large) $1 last;
+        }}
+        location /acme/ {{
+            add_header WWW-Authenticate Basic always;
+            if ($http_authorization != "Basic {login}") {{ return 401; }}
+            client_max_body_size 0; fastcgi_request_buffering off; fastcgi_max_temp_file_size 0;
+            fastcgi_pass unix:{folder}/git.socket;
+            fastcgi_param SCRIPT_FILENAME /usr/lib/git-core/git-http-backend;
+            fastcgi_param GIT_PROJECT_ROOT {folder}; fastcgi_param GIT_HTTP_EXPORT_ALL "";
+            fastcgi_param REMOTE_USER tester;
+            fastcgi_param PATH_INFO $uri; fastcgi_param QUERY_STRING $query_string;
+            fastcgi_param REQUEST_METHOD $request_method; fastcgi_param CONTENT_TYPE $content_type;
         }}
     }}
 }}
@@ -223,14 +235,16 @@ class Rig:
 
     @functools.cached_property
     def nginx(self) -> str:
-        """Serves /small and /large, and under /keyed the same to those with the key. Yields its address."""
+        """Serves /small and /large, the same under /keyed to those with the key, and git. Yields its address."""
         address = self.net.name("site.test")
-        for name in ("api.test", "npm.test"):
+        for name in ("api.test", "npm.test", "github.com"):
             self.net.name(name, address)
         with (self.folder / "large").open("wb") as file:
             file.writelines(os.urandom(MIB) for _ in range(self.bulk_size // MIB))
-        issued = self.net.ca.issue("site.test", "api.test", "npm.test", "tunnel.test")
-        config = self.configure("nginx.conf", NGINX, address=address, cert=issued.cert, key=issued.key)
+        issued = self.net.ca.issue("site.test", "api.test", "npm.test", "tunnel.test", "github.com")
+        login = base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
+        config = self.configure("nginx.conf", NGINX, address=address, cert=issued.cert, key=issued.key, login=login)
+        self.box.spawn("fcgiwrap", "-s", f"unix:{self.folder}/git.socket")
         self.daemon(address, 443, "nginx", "-e", "stderr", "-c", config)
         return address
 

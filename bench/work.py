@@ -12,7 +12,6 @@ from pathlib import Path
 from report import Row
 from rig import Command, Rig, sandbox
 from world.enter import CHECKOUT
-from world.github import GitHub
 
 URL = "https://github.com/acme/large.git"
 HELPER = '!f() { echo username=x-access-token; echo "password=$GH_TOKEN"; }; f'
@@ -21,12 +20,13 @@ HELPER = '!f() { echo username=x-access-token; echo "password=$GH_TOKEN"; }; f'
 def git(rig: Rig) -> Iterator[Row]:
     """git under `git-write`.
 
-    A private repository of 200 MB of random files, with `git http-backend` behind the mock GitHub of the tests. The
-    time inside includes the launch. Both times include the mock's own, which pulls the ratio towards 1.
+    A private repository of 200 MB of random files, with `git http-backend` and fcgiwrap behind nginx. The time inside
+    includes the launch.
     """
-    box, github = rig.box, GitHub(rig.net, rig.folder / "github")
-    folder = box.root / "large"
-    github.create_repo("acme/large", empty=True)
+    assert rig.nginx
+    box = rig.box
+    folder, upstream = box.root / "large", rig.folder / "acme/large.git"
+    box.git("init", "-q", "--bare", upstream)
     box.git("init", "-q", folder)
     for number in range(rig.size(200)):
         box.write(folder / f"file{number}", os.urandom(1_000_000))
@@ -34,7 +34,6 @@ def git(rig: Rig) -> Iterator[Row]:
         box.git("-c", "core.compression=0", *command.split(), cwd=folder)
     box.git("config", "--global", "credential.https://github.com.helper", HELPER)
     inside = sandbox("--net", "git", "--creds", "git-write", "--repo", "acme/large")
-    upstream = github.path("acme/large")
     steps = (
         ("push", ["-q", URL, "main"], f"sh -c 'rm -f {upstream}/refs/heads/* {upstream}/objects/pack/*'"),
         ("clone", ["-q", URL, "copy"], "rm -rf copy"),
@@ -42,7 +41,7 @@ def git(rig: Rig) -> Iterator[Row]:
     for name, arguments, prepare in steps:
         command = ["git", name, *arguments]
         contenders = {"ambit": [*inside, *command], "outside": command}
-        ms = rig.race(contenders, runs=1, rounds=21, prepare=prepare, cwd=folder, env={"GH_TOKEN": github.token})
+        ms = rig.race(contenders, runs=1, rounds=21, prepare=prepare, cwd=folder)
         yield Row(f"`git {name}` of 200 MB", "ms", ms["ambit"], "outside", ms["outside"], "at most", 1.15)
     rig.output("rm", "-rf", folder, upstream)
 

@@ -28,7 +28,7 @@ echo "Installing: ${missing[*]}" >&2
 presets=/run/systemd/system-preset
 "${as_root[@]}" mkdir -p $presets
 trap '"${as_root[@]}" rm -f $presets/00-ambit.preset' EXIT
-printf 'disable %s\n' 'haproxy*' 'nginx*' 'postgresql*' 'squid*' 'ssh.*' | "${as_root[@]}" tee $presets/00-ambit.preset > /dev/null
+printf 'disable %s\n' 'fcgiwrap*' 'haproxy*' 'nginx*' 'postgresql*' 'squid*' 'ssh.*' | "${as_root[@]}" tee $presets/00-ambit.preset > /dev/null
 options=(-y -qq --no-install-recommends --no-remove -o DPkg::Lock::Timeout=120)
 # A CI machine is thrown away, and syncing each file takes minutes.
 [ -z "${CI-}" ] || options+=(-o DPkg::Options::=--force-unsafe-io)
