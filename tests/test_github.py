@@ -5,7 +5,7 @@ import os
 import shlex
 
 import pytest
-from places import repository, shell
+from places import refusal, repository, shell
 from world.box import wait_for
 
 pytest_plugins = ["world.github"]
@@ -303,6 +303,18 @@ def test_the_hook_for_lfs_is_read_only_and_leaves_nothing_behind(box, app, home)
     assert "hooks" not in ask("echo $(ls -A ~)")
     process.finish().ok()
     assert set((box.work / ".git").iterdir()) - before == {box.work / ".git/lfs"}
+
+
+@pytest.mark.parametrize("count", [200, 300])
+def test_the_launcher_passes_on_only_so_many_hooks(box, count):
+    """The command chooses their number and their names."""
+    box.git("init", "-q", "--template=")
+    result = box.sh(f"""mkdir .git/hooks && (cd .git/hooks && touch $(seq {count}) {"n" * 255}) && mkdir .git/lfs
+        until folder=$(git config core.hooksPath); do sleep 0.05; done; ls $folder | wc -l""")
+    if count == 200:
+        assert int(result.ok()) == count + 3
+    else:
+        assert "hooks has over 256 files" in refusal(result)
 
 
 def test_a_link_in_the_place_of_lfs_tells_nothing_of_the_host(box, app):

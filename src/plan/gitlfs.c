@@ -8,8 +8,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define SETTINGS "hooks.config" /* no hook has a dot in its name */
+
+enum {
+	HOOKS_MAX = 256,
+};
 
 static const char hook[] =
 	"#!/bin/sh\n"
@@ -48,18 +53,21 @@ static bool lacks_hook(struct plan *plan, struct lfs_gitdir *gitdir, struct chil
 	       !(repo_read_config(plan, "/etc/gitconfig", &system) && git_settings_get(&system, "core", "hookspath"));
 }
 
-static bool write_hooks(int run_folder, const char *path, const struct children *hooks, struct error *err)
+/* A sandbox may have chosen the names in `hooks`, and their number. */
+static bool write_hooks(int run_folder, const char *gitdir, const char *path, const struct children *hooks,
+			struct error *err)
 {
 	AUTO_BUF struct buf settings = { 0 };
 	const char *const name = path_leaf(path);
+	if (hooks->count > HOOKS_MAX)
+		return fail(err, "remove those that are not hooks", "%s/hooks has over %d files", gitdir, HOOKS_MAX);
 	AUTO_FD int folder =
 		mkdirat(run_folder, name, 0755) == 0 ? file_open_nolinks(run_folder, name, O_PATH | O_DIRECTORY) : -1;
 	if (folder < 0)
 		return fail_errno(err, NULL, "cannot make %s", path);
 	for (size_t i = 0; i < hooks->count; i++)
-		if (!strchr(hooks->items[i].name, '.') &&
-		    !file_replace(folder, hooks->items[i].name, span_of(hook), 0755, FILE_CACHED, err))
-			return false;
+		if (!strchr(hooks->items[i].name, '.') && symlinkat("pre-push", folder, hooks->items[i].name) < 0)
+			return fail_errno(err, NULL, "cannot fill %s", path);
 	git_setup_format(&settings, "core.hooksPath", span_of(path));
 	return file_replace(folder, "pre-push", span_of(hook), 0755, FILE_CACHED, err) &&
 	       file_replace(folder, SETTINGS, buf_span(&settings), 0644, FILE_CACHED, err);
@@ -89,7 +97,7 @@ bool git_lfs_follow(struct plan *plan, int run_folder)
 		if (!lacks_hook(plan, gitdir, &hooks))
 			continue;
 		const char *const path = arena_printf(draft->arena, PLAN_RUN_FOLDER "/hooks-%zu", i);
-		if (!write_hooks(run_folder, path, &hooks, &err))
+		if (!write_hooks(run_folder, gitdir->path, path, &hooks, &err))
 			router_fail(&draft->router, &err);
 		include_hooks(plan, gitdir->path, path);
 		changed = true;
