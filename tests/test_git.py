@@ -2,7 +2,7 @@
 
 import pytest
 from places import TOKEN, attempts, readable, refusal, repository, shell, writable
-from world.box import wait_for
+from world.box import AMBIT, wait_for
 from world.enter import bind, unmount
 
 pytest_plugins = ["world.github"]
@@ -76,6 +76,24 @@ def test_a_new_branch_is_pushed_and_pulled_in_one_run(box, github):
     assert wait_for(lambda: ask("git pull -q; cat pulled") == "new")
     assert ask("git switch -q theirs && cat file") == "x"
     assert (box.work / ".git/config").read_bytes() == before
+
+
+@pytest.mark.parametrize("lfs", [False, True])
+def test_a_full_tmp_ends_the_run_only_if_a_push_would_lose_data(box, lfs):
+    """git's settings share their memory with /tmp. Here the first rewrite of them finds none."""
+    repository(box)
+    box.git("remote", "add", "origin", "https://github.com/acme/app.git")
+    box.run("true").ok()
+    trace = box.work / "trace"
+    full = ("strace", "-o", trace, "-e", "trace=/^renameat", "-e", "inject=/^renameat:error=ENOSPC:when=1")
+    script = f"""{"mkdir .git/lfs" if lfs else "git switch -qc one"}
+        until grep -q INJECTED trace; do sleep 0.05; done; git switch -qc two
+        until git config branch.two.merge; do sleep 0.05; done; git config branch.one.merge"""
+    result = box.host(*full, AMBIT, "run", "sh", "-c", script, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    if lfs:
+        assert "No space left" in refusal(result)
+    else:
+        assert result.ok() == "two\none\n"
 
 
 def test_large_files_are_committed_as_pointers_if_the_user_has_lfs_on(box):

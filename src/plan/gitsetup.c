@@ -203,8 +203,11 @@ void git_setup_follow(struct plan *plan, int run_folder)
 {
 	const bool hooked = git_lfs_follow(plan, run_folder);
 	struct error err;
-	if ((add_current_branch(plan) || hooked) &&
-	    !file_replace(run_folder, path_leaf(SETTINGS_FILE), write_settings(plan->draft), 0644, FILE_CACHED, &err))
+	if (!add_current_branch(plan) && !hooked)
+		return;
+	const struct span text = write_settings(plan->draft);
+	/* A full /tmp leaves no room here. A branch can wait for the next rewrite, but a push needs its hook. */
+	if (!file_replace(run_folder, path_leaf(SETTINGS_FILE), text, 0644, FILE_CACHED, &err) && hooked)
 		router_fail(&plan->draft->router, &err);
 }
 
