@@ -1,15 +1,18 @@
 """Shared by the tests of the gate, the proxy and the log."""
 
 import contextlib
+import ctypes
 import os
 import re
 import socket
+import stat
 import textwrap
 from pathlib import Path
 
 from world.box import wait_for
 
 PRELUDE = (Path(__file__).parent / "inside_net.py").read_text()
+PIDFD_GETFD = 438
 
 
 def python(code):
@@ -56,6 +59,27 @@ def descriptors(process):
         with contextlib.suppress(FileNotFoundError):
             mount, inode = file_of(path)
             found.append(f"{kinds.get(mount, 'file')}:[{inode}]")
+    return found
+
+
+def borrow(pid):
+    """Yields a copy of each of a process's descriptors, and closes it again."""
+    handle = os.pidfd_open(pid)
+    for number in os.listdir(f"/proc/{pid}/fdinfo"):
+        if (copy := ctypes.CDLL(None).syscall(PIDFD_GETFD, handle, int(number), 0)) >= 0:
+            yield copy
+            os.close(copy)
+    os.close(handle)
+
+
+def congestion_control(process, local_port):
+    """That of each connection which the process has accepted on the port."""
+    found = []
+    for copy in borrow(process.pid):
+        if stat.S_ISSOCK(os.fstat(copy).st_mode):
+            with socket.socket(fileno=os.dup(copy)) as each, contextlib.suppress(OSError):
+                if each.proto == socket.IPPROTO_TCP and each.getpeername() and each.getsockname()[1] == local_port:
+                    found.append(each.getsockopt(each.proto, socket.TCP_CONGESTION, 16).rstrip(b"\0").decode())
     return found
 
 

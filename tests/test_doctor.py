@@ -86,6 +86,14 @@ def test_an_old_kernel(box, traceable, command, status):
     assert_refused(result, status, "Linux 5.15")
 
 
+@COMMANDS
+@pytest.mark.parametrize(("call", "step"), [("capset", "drop capabilities"), ("seccomp", "filter system calls")])
+def test_a_barrier_that_fails_after_the_files_are_ready(box, traceable, command, status, call, step):
+    box.run("true").ok()
+    result = box.host(*failing(call, "EINVAL:delay_enter=500ms"), AMBIT, *command, env=NO_LEAK_CHECK)
+    assert_refused(result, status, f"cannot {step}")
+
+
 def test_a_kernel_without_landlock_still_runs(box, traceable):
     without = failing("landlock_create_ruleset", "ENOSYS")
     assert "not in this kernel" in box.host(*without, AMBIT, "doctor", env=NO_LEAK_CHECK).ok()

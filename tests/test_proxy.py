@@ -3,9 +3,10 @@
 import signal
 import socket
 import stat
+from pathlib import Path
 
 import pytest
-from gate_help import echo, says
+from gate_help import congestion_control, echo, says
 from inside_net import client_hello, read_all
 from world.box import wait_for
 from world.net import PRIVATE, PUBLIC
@@ -45,6 +46,16 @@ def test_the_tier_is_chosen_and_logged(box, net, flags, ambient, tier):
     assert f"network tier {tier};" in proxy.errors()
     assert status(head("api.github.com:443")) == ("200" if tier == "board" else "403")
     assert f"{'allowed' if tier == 'board' else 'refused'} api.github.com" in proxy.errors()
+
+
+@pytest.mark.parametrize("address", ["127.0.0.1", PRIVATE])
+def test_only_the_loopback_departs_from_the_hosts_congestion_control(box, net, address):
+    net.serve_tcp("a.test", 7000, echo)
+    proxy = start(box, "--allow", "a.test:7000", "--clients", address, listen=f"{address}:3128")
+    usual = Path("/proc/sys/net/ipv4/tcp_congestion_control").read_text().strip()
+    with send(head("a.test:7000"), (address, 3128), source_address=(address, 0)) as client:
+        assert client.recv(12).endswith(b" 200")
+        assert congestion_control(proxy, 3128) == [usual if address == PRIVATE else "reno"]
 
 
 def test_each_status(box, net):

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 import pytest
-from gate_help import descriptors, echo, events, memory_kib, python, resume, says
+from gate_help import congestion_control, descriptors, echo, events, memory_kib, python, resume, says
 from inside_net import abort, read_all
 from world.box import sanitized, wait_for
 from world.enter import mount, unmount
@@ -354,3 +354,17 @@ def test_200_connected_sandboxes_leave_the_user_full_size_pipes(box, net):
     size = box.host("/usr/bin/python3", "-c", "import fcntl, os; print(fcntl.fcntl(os.pipe()[0], fcntl.F_GETPIPE_SZ))")
     assert int(size.ok()) == 16 * resource.getpagesize()
     assert {run.finish(b"\n").returncode for run in runs} == {0}
+
+
+def test_both_ends_of_the_link_send_without_pacing(box, net):
+    net.serve_tcp("a.test", 7000, echo)
+    script = """
+        client = socket.create_connection(("a.test", 7000))
+        client.sendall(b"x")
+        client.recv(1)
+        say(client.getsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, 4).decode())
+        input()
+    """
+    run = box.start("run", *ALLOW, *python(script))
+    assert [run.line(), *congestion_control(run, 7000)] == ["reno", "reno"]
+    run.finish(b"\n").ok()

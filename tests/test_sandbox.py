@@ -8,6 +8,7 @@ import socket
 from pathlib import Path
 
 import pytest
+from gate_help import borrow
 from world.box import AMBIT, program, wait_for
 
 TRY_CALL = program("try_call")
@@ -364,6 +365,20 @@ def test_run_folder_is_read_only(box):
     assert "role.txt" in box.run("ls", "/run/ambit").ok()
     assert box.sh("touch /run/ambit/x || echo >> /run/ambit/refusals.txt || mv /run/ambit /run/a").returncode != 0
     box.sh("touch /run/x").ok()
+
+
+@pytest.mark.parametrize("profile", ["executor", "nested"])
+def test_only_the_launcher_holds_the_run_folder_writable(box, profile):
+    process = box.start("run", "--profile", profile, "sh", "-c", "stat -c %d:%i /run/ambit; exec cat")
+    folder = process.line()
+
+    def holds(pid):
+        return folder in [f"{status.st_dev}:{status.st_ino}" for status in map(os.fstat, borrow(pid))]
+
+    (init,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+    (command,) = Path(f"/proc/{init}/task/{init}/children").read_text().split()
+    assert [holds(int(pid)) for pid in (process.pid, init, command)] == [True, False, False]
+    process.finish().ok()
 
 
 def test_root_cannot_touch_the_kernel_or_devices(root_box):
