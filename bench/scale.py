@@ -85,7 +85,7 @@ def connections(rig: Rig) -> Iterator[Row]:
         ("Brokered", BROKERED, "https://api.test/keyed/small"),
     )
     for name, prefix, url in hosts:
-        clients = [[*prefix, *keyed(*rig.requests(url, size, max(1, size // 50)))] for size in sizes]
+        clients = [[*prefix, *keyed(*rig.requests(url, size, max(1, size * 3 // 100)))] for size in sizes]
         rates = [rig.request_rate(rig.output(*client)) for client in clients]
         waits = [1000 * size / rate for size, rate in zip(sizes, rates, strict=True)]
         yield from grown(f"{name} request, connections", "ms", sizes, waits)
@@ -157,9 +157,13 @@ def scale(rig: Rig) -> Iterator[Row]:
     Each row gives the cost of the large input beside that of a smaller one. The goal is the ratio of their sizes, but
     for the files of the work tree, with which a launch must not grow at all (1.1x allows for noise). Beside the
     smallest input a fixed cost would hide faster growth, so most rows also stand beside a tenth. There, quadratic
-    growth would give 100x, and work with no fixed cost passes 10x once it outgrows the processor's caches. A request's
-    time is the mean over one run of wrk, of 20 ms for each connection, TLS handshakes included. The secrets are in the
-    file store.
+    growth would give 100x, and work with no fixed cost stands at 10x. A request's time is the mean over one run of wrk,
+    of 30 ms for each connection, TLS handshakes included. The secrets are in the file store.
+
+    Two rows cross a threshold outside ambit between a tenth and the whole. With 5,000 variables, glibc gives the freed
+    memory back after each `ambit_build`, and the next call faults it in again; with that turned off the ratio is under
+    10x. With 1,000 busy connections a request waits longer than TCP delays an acknowledgement, so the kernel sends
+    separate ones, which take a seventh of the broker's time.
     """
     assert rig.nginx
     sizes = (1, rig.size(20_000))
