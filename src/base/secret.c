@@ -15,10 +15,15 @@ struct secret {
 
 bool secret_new(struct span value, struct secret **out, struct error *err)
 {
-	const size_t size = value.len + 1;
 	if (value.len > SECRET_MAX)
 		return fail(err, "check that the right value was given", "a secret may have at most %d bytes",
 			    SECRET_MAX);
+	return secret_new_unlimited(value, out, err);
+}
+
+bool secret_new_unlimited(struct span value, struct secret **out, struct error *err)
+{
+	const size_t size = value.len + 1;
 	char *const bytes = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	if (bytes == MAP_FAILED)
 		return fail_errno(err, NULL, "cannot make room for a secret");

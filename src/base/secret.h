@@ -12,6 +12,8 @@ struct secret;
 
 /* Copies `value`; the caller wipes its own copy. */
 MUST_USE bool secret_new(struct span value, struct secret **out, struct error *err);
+/* The same for what is made from secrets, which may pass SECRET_MAX. */
+MUST_USE bool secret_new_unlimited(struct span value, struct secret **out, struct error *err);
 /* The only way to the bytes, so that one search finds every use. A NUL follows them. */
 struct span secret_expose(const struct secret *secret);
 /* Accepts NULL. */

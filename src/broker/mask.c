@@ -1,11 +1,10 @@
 #include "broker/mask.h"
 
 #include "base/mem.h"
+#include "base/secret.h"
 
 #include <stdlib.h>
 #include <sys/random.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 enum {
 	/*
@@ -25,7 +24,8 @@ enum {
  * a provider's known prefix is at the other end, so that the time taken does not answer guesses either.
  */
 struct mask {
-	struct buf forms; /* each is a size_t and that many bytes */
+	struct buf draft;     /* of `forms`, while they are made */
+	struct secret *forms; /* each is a size_t and that many bytes */
 	size_t longest;
 	bool occurs[256];
 	bool leads[256];
@@ -49,12 +49,12 @@ static bool next_form(struct span *rest, struct span *form)
 
 static void add_form(struct mask *mask, struct span form)
 {
-	struct span rest = buf_span(&mask->forms);
+	struct span rest = buf_span(&mask->draft);
 	for (struct span other; next_form(&rest, &other);)
 		if (span_equal(form, other))
 			return;
-	buf_add(&mask->forms, span_make(&form.len, sizeof(form.len)));
-	buf_add(&mask->forms, form);
+	buf_add(&mask->draft, span_make(&form.len, sizeof(form.len)));
+	buf_add(&mask->draft, form);
 	mask->longest = form.len > mask->longest ? form.len : mask->longest;
 	mask->leads[(uint8_t)form.ptr[0]] = true;
 	for (size_t i = 0; i < form.len; i++)
@@ -116,7 +116,7 @@ static void index_samples(struct mask *mask)
 	size_t window = WINDOW_MAX;
 	size_t count = 0;
 	struct span form;
-	for (struct span rest = buf_span(&mask->forms); next_form(&rest, &form); count++)
+	for (struct span rest = secret_expose(mask->forms); next_form(&rest, &form); count++)
 		window = form.len < window ? form.len : window;
 	if (window < WINDOW_MIN || getrandom(mask->keys, sizeof(mask->keys), 0) != sizeof(mask->keys))
 		return;
@@ -129,7 +129,7 @@ static void index_samples(struct mask *mask)
 		bits++;
 	mask->shift = 64 - bits;
 	mask->slots = mem_alloc(sizeof(*mask->slots) << bits);
-	for (struct span rest = buf_span(&mask->forms); next_form(&rest, &form);) {
+	for (struct span rest = secret_expose(mask->forms); next_form(&rest, &form);) {
 		for (size_t i = 0; i < mask->stride; i++) {
 			uint32_t print = 0;
 			uint32_t *const slot = find_slot(mask, form.ptr + form.len - window + i, &print);
@@ -141,6 +141,7 @@ static void index_samples(struct mask *mask)
 struct mask *mask_new(const struct span *values, size_t count)
 {
 	struct mask *const mask = mem_alloc(sizeof(*mask));
+	struct error ignored;
 	for (size_t i = 0; i < count; i++) {
 		if (values[i].len == 0)
 			continue;
@@ -152,19 +153,21 @@ struct mask *mask_new(const struct span *values, size_t count)
 	/* What is held back must not tell which letters a secret lacks. */
 	for (int c = '!'; c <= '~'; c++)
 		mask->occurs[c] |= char_is_alnum((char)c) || strchr("+-./=_", c);
+	const bool locked = secret_new_unlimited(buf_span(&mask->draft), &mask->forms, &ignored);
+	buf_free(&mask->draft);
+	if (!locked) {
+		mask_free(mask);
+		return NULL;
+	}
 	index_samples(mask);
-	/* The system call itself, since sanitizers turn mlock() into nothing. */
-	if (syscall(SYS_mlock, mask->forms.ptr, mask->forms.len) == 0)
-		return mask;
-	mask_free(mask);
-	return NULL;
+	return mask;
 }
 
 void mask_free(struct mask *mask)
 {
 	if (!mask)
 		return;
-	buf_free(&mask->forms);
+	secret_free(mask->forms);
 	free(mask->slots);
 	explicit_bzero(mask, sizeof(*mask));
 	free(mask);
@@ -188,7 +191,7 @@ static bool may_hold_form(const struct mask *mask, struct span text)
 
 static bool may_begin_form(const struct mask *mask, struct span tail)
 {
-	struct span rest = buf_span(&mask->forms);
+	struct span rest = secret_expose(mask->forms);
 	for (struct span form; next_form(&rest, &form);)
 		if (tail.len < form.len && span_starts(form, span_head(tail, LEAD)))
 			return true;
@@ -211,7 +214,7 @@ static size_t count_to_hold(const struct mask *mask, struct span text)
 /* Paints in `out`, a copy of the front of `text`, each form that begins there. Returns where the farthest ends. */
 static size_t paint(const struct mask *mask, struct span text, struct buf *out)
 {
-	struct span rest = buf_span(&mask->forms);
+	struct span rest = secret_expose(mask->forms);
 	size_t reach = 0;
 	for (struct span form; next_form(&rest, &form);) {
 		for (size_t at = 0; at < out->len; at++) {

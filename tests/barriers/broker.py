@@ -141,11 +141,11 @@ BARRIERS = [
         CONFINED, "main.c", 'confine_system_calls("broker", err)', "true", SAFETY + "is_confined_and_locks_its_secrets"
     ),
     never(CONFINED, "main.c", "prctl(PR_SET_DUMPABLE, 0) < 0", SAFETY + "is_confined_and_locks_its_secrets"),
-    change(
+    (
         CONFINED,
-        "mask.c",
-        "syscall(SYS_mlock, mask->forms.ptr, mask->forms.len) == 0",
-        "true",
+        "src/base/secret.c",
+        "syscall(SYS_mlock, bytes, size) < 0",
+        "false",
         SAFETY + "is_confined_and_locks_its_secrets",
     ),
     (CONFINED, "data/seccomp/broker.rules", "allow recvfrom ", "allow openat recvfrom ", UNIT),

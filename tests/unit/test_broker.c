@@ -1,6 +1,7 @@
 #include "broker_drive.h"
 
 #include "base/confine.h"
+#include "base/file.h"
 #include "base/spawn.h"
 
 #include <errno.h>
@@ -51,6 +52,26 @@ static void test_masking_ignores_the_cut(void **state)
 		}
 		mask_free(mask);
 	}
+}
+
+static long locked_kib(void)
+{
+	char status[4096] = { 0 };
+	AUTO_FD int file = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+	assert_true(read(file, status, sizeof(status) - 1) > 0);
+	const char *const field = strstr(status, "VmLck:");
+	return field ? strtol(field + strlen("VmLck:"), NULL, 10) : -1;
+}
+
+/* Each rotation of a secret makes a new mask. */
+static void test_a_mask_gives_its_locked_memory_back(void **state)
+{
+	(void)state;
+	const long before = locked_kib();
+	struct mask *const mask = mask_new(&SPAN(DRIVE_VALUE), 1);
+	assert_true(locked_kib() > before);
+	mask_free(mask);
+	assert_int_equal(locked_kib(), before);
 }
 
 static void test_only_secrets_are_masked(void **state)
@@ -263,6 +284,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_masking_ignores_the_cut),
+		cmocka_unit_test(test_a_mask_gives_its_locked_memory_back),
 		cmocka_unit_test(test_only_secrets_are_masked),
 		cmocka_unit_test(test_what_is_held_back_confirms_no_guess),
 		cmocka_unit_test(test_requests_go_out_as_checked),
