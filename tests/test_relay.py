@@ -197,8 +197,9 @@ def test_connections_that_are_never_read_cost_little_and_mix_nothing(box, net):
     assert run.line() == "paused"
 
     def stalled():
+        """Each has input that the gate leaves unread. How much is up to the kernel's window."""
         rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
-        return sum(row[2].endswith(":1B58") and int(row[4][9:], 16) > 30000 for row in rows) >= 24
+        return sum(row[2].endswith(":1B58") and int(row[4][9:], 16) > 0 for row in rows) >= 24
 
     wait_for(
         lambda: (
