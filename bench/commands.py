@@ -69,7 +69,8 @@ def idle(rig: Rig) -> Iterator[Row]:
     """An idle sandbox.
 
     The proportional set size of all of ambit's processes, without the command's, and their context switches in 3 s.
-    The kernel's memory for namespaces and mounts is not counted.
+    The kernel's memory for namespaces and mounts is not counted. As on a machine in use, other programs (nginx and
+    Python) share libc and OpenSSL, and so bear part of their size.
     """
     assert rig.nginx
     states = (
@@ -97,7 +98,7 @@ def variables(rig: Rig, count: int) -> dict[str, str]:
 
 
 def library_times(rig: Rig, count: int) -> list[float]:
-    """The median microseconds of a build and of a spawn."""
+    """The median microseconds of a build, a spawn and a check."""
     lines = rig.output(rig.program("library"), env=variables(rig, count)).splitlines()
     return [statistics.median(column) for column in zip(*(map(float, line.split()) for line in lines), strict=True)]
 
@@ -108,7 +109,7 @@ def env(rig: Rig) -> Iterator[Row]:
     The library builds and frees an environment from 200 variables, in turn with a `posix_spawn` of `/bin/true` and the
     wait for it. The two commands start with 50 variables.
     """
-    built, spawned = library_times(rig, 200)
+    built, spawned, _ = library_times(rig, 200)
     yield Row("`ambit_build`", "µs", built, "`posix_spawn`", spawned, "under", 0.05)
     contenders = {"ambit": [AMBIT, "env", "--", "true"], "env": ["env", "-i", "true"]}
     ms = rig.race(contenders, runs=100, env=variables(rig, 50))
@@ -141,13 +142,16 @@ def log(rig: Rig) -> Iterator[Row]:
     a few lines.
     """
     assert rig.nginx
-    small, large = rig.box.tmp / "small.jsonl", rig.box.tmp / "large.jsonl"
+    small, tenth, large = (rig.box.tmp / f"{name}.jsonl" for name in ("small", "tenth", "large"))
     requests = keyed("curl", "-sS", "https://api.test/keyed/small/[1-20]", "https://refused[1-5].test")
     rig.output(*BROKERED[:-1], "--audit", small, "--", *requests)
     first, *middle, last = small.read_bytes().splitlines(keepends=True)
-    large.write_bytes(first + b"".join(middle) * (rig.size(10 * MIB) // len(b"".join(middle))) + last)
-    ms = rig.race({"ambit": [AMBIT, "log", large], "jq": ["jq", "-c", ".", large]}, runs=2, rounds=3)
+    for file, size in ((tenth, MIB), (large, 10 * MIB)):
+        file.write_bytes(first + b"".join(middle) * (rig.size(size) // len(b"".join(middle))) + last)
+    readers = {"ambit": [AMBIT, "log", large], "jq": ["jq", "-c", ".", large], "tenth": [AMBIT, "log", tenth]}
+    ms = rig.race(readers, runs=2, rounds=5)
     yield Row("`ambit log`", "ms", ms["ambit"], "`jq -c .`", ms["jq"], "under", 1)
+    yield Row("`ambit log`, MiB: 10 / 1", "ms", ms["ambit"], "with 1", ms["tenth"], "at most", 10)
 
     def peak(file: Path) -> list[float]:
         return [int(rig.box.host("/usr/bin/time", "-f%M", AMBIT, "log", file).stderr) / 1024]

@@ -1,6 +1,6 @@
 /*
- * Opens connections, 8 at a time, with one HTTP exchange on each, and prints how many it made a second.
- * usage: connect MILLISECONDS HOST PORT [TARGET], where TARGET is asked of HOST with CONNECT first.
+ * Opens connections, CLIENTS at a time, with one HTTP exchange on each, and prints how many it made a second.
+ * usage: connect MILLISECONDS CLIENTS HOST PORT [TARGET], where TARGET is asked of HOST with CONNECT first.
  */
 #include "base/clock.h"
 
@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-	CLIENTS = 8,
+	CLIENTS_MAX = 1000,
 };
 
 static struct addrinfo *server;
@@ -49,17 +49,19 @@ static void *run_client(void *unused)
 
 int main(int argc, char **argv)
 {
-	pthread_t clients[CLIENTS];
-	if (argc < 4 || getaddrinfo(argv[2], argv[3], &(struct addrinfo){ .ai_family = AF_INET }, &server) != 0)
-		errx(EXIT_FAILURE, "usage: connect MILLISECONDS HOST PORT [TARGET]");
-	if (argc > 4)
-		(void)snprintf(tunnel, sizeof(tunnel), "CONNECT %s HTTP/1.1\r\nHost: %s\r\n\r\n", argv[4], argv[4]);
+	pthread_t clients[CLIENTS_MAX];
+	const size_t count = argc < 5 ? 0 : strtoul(argv[2], NULL, 10);
+	if (count == 0 || count > CLIENTS_MAX ||
+	    getaddrinfo(argv[3], argv[4], &(struct addrinfo){ .ai_family = AF_INET }, &server) != 0)
+		errx(EXIT_FAILURE, "usage: connect MILLISECONDS CLIENTS HOST PORT [TARGET]");
+	if (argc > 5)
+		(void)snprintf(tunnel, sizeof(tunnel), "CONNECT %s HTTP/1.1\r\nHost: %s\r\n\r\n", argv[5], argv[5]);
 	const uint64_t start_ms = clock_ms();
 	deadline_ms = start_ms + strtoull(argv[1], NULL, 10);
-	for (size_t i = 0; i < CLIENTS; i++)
+	for (size_t i = 0; i < count; i++)
 		if (pthread_create(&clients[i], NULL, run_client, NULL) != 0)
 			errx(EXIT_FAILURE, "cannot start a thread");
-	for (size_t i = 0; i < CLIENTS; i++)
+	for (size_t i = 0; i < count; i++)
 		pthread_join(clients[i], NULL);
 	printf("%f\n", (double)made * 1000 / (double)(clock_ms() - start_ms));
 	return EXIT_SUCCESS;

@@ -1,4 +1,4 @@
-/* Prints, line by line, the microseconds of one ambit_build of its own environment and of one posix_spawn. */
+/* Prints, line by line, the microseconds of an ambit_build of its environment, a posix_spawn and an ambit_check. */
 #include "env/ambit.h"
 
 #include <err.h>
@@ -34,7 +34,11 @@ int main(int argc, char **argv, char **envp)
 			errx(EXIT_FAILURE, "cannot run /bin/true");
 		const double spawned = now_us();
 		ambit_free(result);
-		printf("%f %f\n", built - start + now_us() - spawned, spawned - built);
+		const double freed = now_us();
+		if (ambit_check(&request, request.source, &result) == AMBIT_NO_MEMORY)
+			errx(EXIT_FAILURE, "cannot check the environment");
+		ambit_free(result);
+		printf("%f %f %f\n", built - start + freed - spawned, spawned - built, now_us() - freed);
 	}
 	return EXIT_SUCCESS;
 }

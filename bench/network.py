@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 
 from commands import footprint
-from report import Row
+from report import CONGESTION_CONTROL, Row
 from rig import BROKERED, MIB, PLAIN_PORT, SQUID_PORT, TUNNELLED, Command, Rig, cpu_seconds, keyed, total
 from world.box import AMBIT, Process
 from world.net import Request
@@ -82,6 +82,31 @@ def broker(rig: Rig) -> Iterator[Row]:
     yield Row("First brokered request", "ms", ms["ambit"], "curl outside", ms["outside"], "at most", 2)
     yield Row("Peak memory, 2 GiB download", "MiB", peak_memory(rig), bound="under", goal=32)
     yield Row("Peak memory, 2 GiB upload", "MiB", peak_memory(rig, "-T", "upload"), bound="under", goal=32)
+
+
+def level(rig: Rig) -> Iterator[Row]:
+    """With the peers tuned.
+
+    ambit uses Reno on its own link, whatever the host's congestion control, and reads up to 128 KiB at a time. For
+    these rows every connection uses Reno, and HAProxy has buffers of 128 KiB and pipes of 1 MiB. They have no goal.
+    """
+    rig.start_haproxy("tuned.test", "tune.bufsize 131072", "tune.pipesize 1048576")
+    usual = CONGESTION_CONTROL.read_text()
+    CONGESTION_CONTROL.write_text("reno")  # of the closed world alone
+    try:
+        large, spliced = (rig.download(f"{base}/large") for base in (SITE, "https://tunnel.tuned.test"))
+        rate = rig.compare({"ambit": [*TUNNELLED, *large], "direct": large, "HAProxy": spliced}, rig.download_rate, 15)
+        for peer in ("direct", "HAProxy"):
+            yield Row("Tunnelled download", "MiB/s", rate["ambit"], peer, rate[peer])
+        bases = (API, "https://broker.tuned.test/keyed")
+        ours, theirs = (keyed(*rig.requests(f"{base}/small", 8)) for base in bases)
+        rate = rig.compare({"ambit": [*BROKERED, *ours], "HAProxy": theirs}, rig.request_rate, 21)
+        yield Row("Brokered requests, 8 connections", "a second", rate["ambit"], "HAProxy", rate["HAProxy"])
+        ours, theirs = (keyed(*rig.download(f"{base}/large")) for base in bases)
+        rate = rig.compare({"ambit": [*BROKERED, *ours], "HAProxy": theirs}, rig.download_rate, 9)
+        yield Row("Brokered download, masking on", "MiB/s", rate["ambit"], "HAProxy", rate["HAProxy"])
+    finally:
+        CONGESTION_CONTROL.write_text(usual)
 
 
 def proxy(rig: Rig) -> Iterator[Row]:

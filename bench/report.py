@@ -11,6 +11,7 @@ from pathlib import Path
 BEGIN, END = "<!-- figures -->\n", "<!-- end of figures -->\n"
 BROKEN = "**A measurement failed, so rows are missing here.**"
 BOUNDS = {"at most": operator.le, "at least": operator.ge, "under": operator.lt}
+CONGESTION_CONTROL = Path("/proc/sys/net/ipv4/tcp_congestion_control")
 MET, MISSED, OTHER = "#2a7ab0", "#c8501e", "#9aa3ab"
 
 
@@ -85,7 +86,8 @@ def hardware() -> str:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / (1 << 30)
     return (
         f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}, {memory:.0f} GiB, "
-        f"Linux {platform.release().split('-')[0]}, {platform.freedesktop_os_release()['PRETTY_NAME']}"
+        f"Linux {platform.release().split('-')[0]} with {CONGESTION_CONTROL.read_text().strip()} congestion control, "
+        f"{platform.freedesktop_os_release()['PRETTY_NAME']}"
     )
 
 

@@ -9,6 +9,7 @@ import re
 import shlex
 import socket
 import statistics
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ TOKEN = "ghp_" + "MadeUp".ljust(36, "7")
 PLAIN_PORT, SQUID_PORT = 8080, 3128
 CODEX, SRT = "Codex sandbox", "sandbox-runtime"
 PATIENCE_S = 300
+TEARDOWN_S = 0.05  # for the kernel to take down the namespaces of the turn before
 
 Command = Sequence[Word]
 Figures = dict[str, float]
@@ -60,6 +62,7 @@ HAPROXY = """
 global
     nbthread 1
     maxconn 200
+    {tuning}
     ssl-default-bind-ciphersuites TLS_AES_128_GCM_SHA256
     ssl-default-server-ciphersuites TLS_AES_128_GCM_SHA256
 defaults
@@ -186,8 +189,11 @@ class Rig:
         return [seconds * 1000 for seconds in json.loads(result.ok())["results"][0]["times"]]
 
     def race(self, commands: Mapping[str, Command], runs: int = 40, rounds: int = 7, **options: object) -> Figures:
-        turns = {name: functools.partial(self.times, command, runs, **options) for name, command in commands.items()}
-        return self.medians(rounds, turns)
+        def turn(command: Command) -> list[float]:
+            time.sleep(TEARDOWN_S)
+            return self.times(command, runs, **options)
+
+        return self.medians(rounds, {name: functools.partial(turn, command) for name, command in commands.items()})
 
     def compare(self, commands: Mapping[str, Command], read: Callable[[str], float], rounds: int = 11) -> Figures:
         """For commands that print their own figure."""
@@ -213,8 +219,8 @@ class Rig:
         assert not re.search(r"Non-2xx|Socket errors| 0 requests", printed), printed
         return float(printed.split("Requests/sec:")[1].split()[0])
 
-    def connections(self, *where: Word) -> list[Word]:
-        return [self.program("connect"), self.size(self.burst_ms), *where]
+    def connections(self, *where: Word, clients: int = 8) -> list[Word]:
+        return [self.program("connect"), self.size(self.burst_ms), clients, *where]
 
     def program(self, name: str) -> Path:
         """Built into the work folder, where a sandbox sees it."""
@@ -241,7 +247,9 @@ class Rig:
             self.net.name(name, address)
         with (self.folder / "large").open("wb") as file:
             file.writelines(os.urandom(MIB) for _ in range(self.bulk_size // MIB))
-        issued = self.net.ca.issue("site.test", "api.test", "npm.test", "tunnel.test", "github.com")
+        issued = self.net.ca.issue(
+            "site.test", "api.test", "npm.test", "github.com", "tunnel.test", "tunnel.tuned.test"
+        )
         login = base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
         config = self.configure("nginx.conf", NGINX, address=address, cert=issued.cert, key=issued.key, login=login)
         self.box.spawn("fcgiwrap", "-s", f"unix:{self.folder}/git.socket")
@@ -250,11 +258,15 @@ class Rig:
 
     @functools.cached_property
     def haproxy(self) -> Process:
-        """Splices at tunnel.test, and adds the key at broker.test."""
-        issued = self.net.ca.issue("broker.test")
-        pem = self.box.write(self.folder / "haproxy.pem", issued.cert.read_bytes() + issued.key.read_bytes())
-        fronts = {"tunnel": self.net.name("tunnel.test"), "broker": self.net.name("broker.test")}
-        config = self.configure("haproxy.conf", HAPROXY, upstream=self.nginx, pem=pem, ca=self.net.ca.file, **fronts)
+        return self.start_haproxy("test")
+
+    def start_haproxy(self, domain: str, *tuning: str) -> Process:
+        """Splices at tunnel.DOMAIN, and adds the key at broker.DOMAIN."""
+        issued = self.net.ca.issue(f"broker.{domain}")
+        pem = self.box.write(self.folder / f"{domain}.pem", issued.cert.read_bytes() + issued.key.read_bytes())
+        fronts = {name: self.net.name(f"{name}.{domain}") for name in ("tunnel", "broker")}
+        values = {"upstream": self.nginx, "pem": pem, "ca": self.net.ca.file, "tuning": "\n".join(tuning), **fronts}
+        config = self.configure(f"haproxy.{domain}.conf", HAPROXY, **values)
         return self.daemon(fronts["broker"], 443, "haproxy", "-db", "-f", config)
 
     @functools.cached_property

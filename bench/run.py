@@ -34,6 +34,7 @@ SECTIONS: list[Callable[[Rig], Iterator[Row | str]]] = [
     commands.idle,
     network.tunnel,
     network.broker,
+    network.level,
     network.proxy,
     work.git,
     work.tools,

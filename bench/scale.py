@@ -1,5 +1,6 @@
 """Small inputs beside large ones."""
 
+import contextlib
 import functools
 import shlex
 import tempfile
@@ -12,10 +13,11 @@ from commands import LAUNCH, library_times, variables
 from report import Row
 from rig import BROKERED, KEY, PLAIN_PORT, TUNNELLED, Command, Rig, keyed, sandbox
 from work import make_tree
-from world.box import AMBIT
+from world.box import AMBIT, Word
 
 Case = tuple[Command, dict[str, Any]]
 Sizes = tuple[int, ...]
+PLAIN, PROXY = f"site.test:{PLAIN_PORT}", ("127.0.0.1", 3130)
 
 
 def growth(rig: Rig, work: str, sizes: Sizes, cases: list[Case], goal: float = 0) -> Iterator[Row]:
@@ -35,6 +37,14 @@ def grown(work: str, unit: str, sizes: Sizes, costs: Iterable[float], goal: floa
 
 def timed(rig: Rig, sizes: Sizes, turn: Callable[[int], list[float]]) -> Iterable[float]:
     return rig.medians(5, {str(n): functools.partial(turn, size) for n, size in enumerate(sizes)}).values()
+
+
+@contextlib.contextmanager
+def proxy(rig: Rig, *flags: Word) -> Iterator[None]:
+    process = rig.daemon(*PROXY, AMBIT, "proxy", *flags, "--listen", "{}:{}".format(*PROXY))
+    yield
+    process.terminate()
+    process.finish()
 
 
 def rules(rig: Rig) -> Iterator[Row]:
@@ -57,25 +67,36 @@ def rules(rig: Rig) -> Iterator[Row]:
         process.line()
         ms = rig.medians(3, {"": functools.partial(rig.times, [AMBIT, "allow", "new.test"], 4)})[""]
         process.finish().ok()
-        flags = ["--role", role(count), "--allow", f"site.test:{PLAIN_PORT}", "--listen", "127.0.0.1:3130"]
-        proxy = rig.daemon("127.0.0.1", 3130, AMBIT, "proxy", *flags)
-        rate = rig.compare({"": rig.connections("127.0.0.1", 3130, f"site.test:{PLAIN_PORT}")}, float, 3)[""]
-        proxy.terminate()
-        proxy.finish()
-        return [ms, 1000 / rate]
+        flags: Command = ["--role", role(count), "--allow", PLAIN]
+        with proxy(rig, *flags):
+            clients = {"run": [*sandbox(*flags), *rig.connections("site.test", PLAIN_PORT)]}
+            rates = rig.compare(clients | {"proxy": rig.connections(*PROXY, PLAIN)}, float, 3)
+        return [ms, *(1000 / rate for rate in rates.values())]
 
     sizes = (1, 9_990)  # with room for the hosts that are added
-    for name, *costs in zip(("`allow`", "A connection to `proxy`"), *map(while_running, sizes), strict=True):
+    names = ("`allow`", "A connection from `run`", "A connection to `proxy`")
+    for name, *costs in zip(names, *map(while_running, sizes), strict=True):
         yield from grown(f"{name}, host rules", "ms", sizes, costs)
 
 
 def environment(rig: Rig) -> Iterator[Row]:
     sizes = (10, 500, 5_000)
-    for name, command in (("run", LAUNCH), ("env", [AMBIT, "env", "--", "true"])):
+    commands = {
+        "run": LAUNCH,
+        "env": [AMBIT, "env", "--", "true"],
+        "explain": [AMBIT, "explain"],
+        "why": [AMBIT, "why", "--var", "PATH"],
+    }
+    for name, command in commands.items():
         yield from growth(
             rig, f"`{name}`, variables", sizes, [(command, {"env": variables(rig, size)}) for size in sizes]
         )
-    yield from grown("`ambit_build`, variables", "µs", sizes, (library_times(rig, size)[0] for size in sizes))
+
+    def call(column: int, size: int) -> list[float]:
+        return [library_times(rig, size)[column]]
+
+    for name, column in (("ambit_build", 0), ("ambit_check", 2)):
+        yield from grown(f"`{name}`, variables", "µs", sizes, timed(rig, sizes, functools.partial(call, column)))
 
 
 def connections(rig: Rig) -> Iterator[Row]:
@@ -90,21 +111,43 @@ def connections(rig: Rig) -> Iterator[Row]:
         waits = [1000 * size / rate for size, rate in zip(sizes, rates, strict=True)]
         yield from grown(f"{name} request, connections", "ms", sizes, waits)
 
+    def wait(size: int) -> list[float]:
+        return [1000 * size / float(rig.output(*rig.connections(*PROXY, PLAIN, clients=size)))]
+
+    with proxy(rig, "--allow", PLAIN):
+        yield from grown("A connection to `proxy`, at a time", "ms", sizes, timed(rig, sizes, wait))
+
 
 def sandboxes(rig: Rig) -> Iterator[Row]:
+    @contextlib.contextmanager
+    def running(count: int) -> Iterator[None]:
+        """The first is in the usual work folder, and the others in another."""
+        folders = [rig.box.work, *[rig.box.tmp / "origin"] * (count - 1)]
+        processes = [rig.box.spawn(*LAUNCH[:-1], "sh", "-c", "echo; exec cat", cwd=folder) for folder in folders]
+        for process in processes:
+            process.line()
+        yield
+        for process in processes:
+            process.stdin.close()
+        for process in processes:
+            process.finish().ok()
+
     def together(count: int) -> list[float]:
         started = time.monotonic()
-        running = [rig.box.spawn(*LAUNCH[:-1], "sh", "-c", "echo; exec cat") for _ in range(count)]
-        for process in running:
-            process.line()
-        for process in running:
-            process.stdin.close()
-        for process in running:
-            process.finish().ok()
+        with running(count):
+            pass
         return [(time.monotonic() - started) * 1000]
 
-    sizes = (1, rig.size(20), rig.size(200))
+    def among(count: int) -> Iterable[float]:
+        with running(count):
+            return rig.race(commands, runs=10, rounds=5).values()
+
+    sizes: Sizes = (1, rig.size(20), rig.size(200))
     yield from grown("Start all, then end all, sandboxes", "ms", sizes, timed(rig, sizes, together))
+    commands = {"allow": [AMBIT, "allow", "new.test"], "log": [AMBIT, "log"], "run": LAUNCH}
+    sizes = (1, rig.size(200))
+    for name, *costs in zip(commands, *map(among, sizes), strict=True):
+        yield from grown(f"`{name}`, running sandboxes", "ms", sizes, costs)
 
 
 def filled_states(
@@ -158,10 +201,11 @@ def scale(rig: Rig) -> Iterator[Row]:
     for the files of the work tree, with which a launch must not grow at all (1.1x allows for noise). Beside the
     smallest input a fixed cost would hide faster growth, so most rows also stand beside a tenth. There, quadratic
     growth would give 100x, and work with no fixed cost stands at 10x. A request's time is the mean over one run of wrk,
-    of 30 ms for each connection, TLS handshakes included. The secrets are in the file store.
+    of 30 ms for each connection, TLS handshakes included. For those rows, and those with something left running, the
+    sizes come one after the other. The secrets are in the file store.
 
-    Two rows cross a threshold outside ambit between a tenth and the whole. With 5,000 variables, glibc gives the freed
-    memory back after each `ambit_build`, and the next call faults it in again; with that turned off the ratio is under
+    Some rows cross a threshold outside ambit between a tenth and the whole. With 5,000 variables, glibc gives the freed
+    memory back after each library call, and the next one faults it in again; with that turned off the ratio is under
     10x. With 1,000 busy connections a request waits longer than TCP delays an acknowledgement, so the kernel sends
     separate ones, which take a seventh of the broker's time.
     """
