@@ -182,6 +182,6 @@ BARRIERS = [
         MOUNTS,
         "done || (rule->optional && errno == ENOENT)",
         "true",
-        "tests/test_launch_faults.py::test_each_system_call_fails_in_turn[init]",
+        "tests/test_launch_faults.py::test_each_system_call_fails_in_turn[files]",
     ),
 ]
