@@ -52,7 +52,7 @@ int address_listen(const struct sockaddr *address, socklen_t size, int type)
 	     (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) < 0 || !socket_prepare_tcp(fd))) ||
 	    bind(fd, address, size) < 0 || listen(fd, SOMAXCONN) < 0)
 		return -1;
-	/* The loopback cannot be congested, and the host's choice may be BBR, which would set a timer for each packet. */
+	/* The loopback cannot be congested, and the host may use BBR, which would set a timer for each packet. */
 	if (address->sa_family != AF_UNIX && !policy_refuse_address(HOST_LOOPBACK, address))
 		setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof("reno"));
 	return fd_take(&fd);
