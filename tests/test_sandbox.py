@@ -327,6 +327,7 @@ def test_the_command_does_not_start_beside_the_privileged_thread(box):
         faked = ("strace", "-f", "-o", "/dev/null", "-e", "trace=tgkill", "-e", f"inject=tgkill:{answer}")
         return box.host(*faked, AMBIT, "run", "ls", "/proc/1/task", env={"ASAN_OPTIONS": "detect_leaks=0"})
 
+    box.run("true").ok()  # makes the CA, whose helper LeakSanitizer would fail under strace
     assert launch("retval=0:when=1..3").ok() == "1\n"
     result = launch("retval=0")
     assert (result.returncode, result.stdout) == (125, "")
