@@ -89,6 +89,9 @@ def level(rig: Rig) -> Iterator[Row]:
 
     ambit uses Reno on its own link, whatever the host's congestion control, and reads up to 128 KiB at a time. For
     these rows every connection uses Reno, and HAProxy has buffers of 128 KiB and pipes of 1 MiB. They have no goal.
+
+    The tunnelled download's goal needs a host with BBR, whose pacing slows a direct download too. Without that, curl
+    and nginx nearly fill two cores by themselves, and neither relay keeps up with a direct download.
     """
     rig.start_haproxy("tuned.test", "tune.bufsize 131072", "tune.pipesize 1048576")
     usual = CONGESTION_CONTROL.read_text()
