@@ -35,6 +35,12 @@ def root_box(net):
         yield made
 
 
+@pytest.fixture
+def traceable(box):
+    """Makes the CA beforehand: its helper gets no variables, and LeakSanitizer fails under strace."""
+    box.run("true").ok()
+
+
 def pytest_report_header():
     return f"closed world: {BUILD} as {USER}"
 

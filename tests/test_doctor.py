@@ -7,12 +7,6 @@ NO_LEAK_CHECK = {"ASAN_OPTIONS": "detect_leaks=0"}
 COMMANDS = pytest.mark.parametrize(("command", "status"), [(("doctor",), 1), (("run", "echo", "started"), 125)])
 
 
-@pytest.fixture
-def traceable(box):
-    """Makes the CA beforehand: its helper gets no variables, and LeakSanitizer fails under strace."""
-    box.run("true").ok()
-
-
 def assert_refused(result, status, *words):
     assert result.returncode == status
     assert "started" not in result.stdout

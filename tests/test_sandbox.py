@@ -303,9 +303,8 @@ def test_the_command_has_the_callers_cpus(box):
         assert box.host(*prefix, AMBIT, "run", *show).ok() == box.host(*prefix, *show).ok()
 
 
-def test_a_launch_needs_no_say_in_its_cpus(box):
+def test_a_launch_needs_no_say_in_its_cpus(box, traceable):
     """systemd's `SystemCallFilter=~@resources` takes it away."""
-    box.run("true").ok()  # makes the CA, whose helper cannot be traced under a sanitizer
     refuse = ("strace", "-f", "-o", box.tmp / "trace", "-e", "inject=sched_setaffinity:error=EPERM")
     assert box.host(*refuse, AMBIT, "run", "echo", "ran", env={"ASAN_OPTIONS": "detect_leaks=0"}).ok() == "ran\n"
 
@@ -320,14 +319,13 @@ def test_the_files_may_be_built_before_the_network(root_box, late):
     assert root_box.host(*delay, AMBIT, "run", "sh", "-c", script, env={"ASAN_OPTIONS": "detect_leaks=0"}).ok() == usual
 
 
-def test_the_command_does_not_start_beside_the_privileged_thread(box):
+def test_the_command_does_not_start_beside_the_privileged_thread(box, traceable):
     """With `retval=0`, the thread that mounted the files seems never to end."""
 
     def launch(answer):
         faked = ("strace", "-f", "-o", "/dev/null", "-e", "trace=tgkill", "-e", f"inject=tgkill:{answer}")
         return box.host(*faked, AMBIT, "run", "ls", "/proc/1/task", env={"ASAN_OPTIONS": "detect_leaks=0"})
 
-    box.run("true").ok()  # makes the CA, whose helper LeakSanitizer would fail under strace
     assert launch("retval=0:when=1..3").ok() == "1\n"
     result = launch("retval=0")
     assert (result.returncode, result.stdout) == (125, "")
