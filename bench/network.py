@@ -21,6 +21,9 @@ def tunnel(rig: Rig) -> Iterator[Row]:
     curl downloads 1 GiB of random bytes from nginx over TLS 1.3. A new connection carries one HTTP exchange: a plain
     one, so that no handshake hides the relay's cost, or one over TLS, whose server name ambit checks. HAProxy has one
     thread, in TCP mode with splice.
+
+    The download's ratio depends on the host's congestion control. BBR's pacing slows a direct download too. With Reno,
+    as under "With the peers tuned", curl and nginx nearly fill two cores, and neither relay reaches the goal.
     """
     assert rig.haproxy
     large = rig.download(f"{SITE}/large")
@@ -89,9 +92,6 @@ def level(rig: Rig) -> Iterator[Row]:
 
     ambit uses Reno on its own link, whatever the host's congestion control, and reads up to 128 KiB at a time. For
     these rows every connection uses Reno, and HAProxy has buffers of 128 KiB and pipes of 1 MiB. They have no goal.
-
-    The tunnelled download's goal needs a host with BBR, whose pacing slows a direct download too. Without that, curl
-    and nginx nearly fill two cores by themselves, and neither relay keeps up with a direct download.
     """
     rig.start_haproxy("tuned.test", "tune.bufsize 131072", "tune.pipesize 1048576")
     usual = CONGESTION_CONTROL.read_text()
